@@ -1,0 +1,1 @@
+"""Find, outline and count objects from a few dozen labelled images."""

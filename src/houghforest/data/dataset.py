@@ -1,0 +1,97 @@
+"""Labelled images. Pixels stay on disk until a sample is read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, overload
+
+from houghforest.data.arrays import Bools, Floats, Ints
+from houghforest.data.boxes import as_boxes
+from houghforest.data.detections import Detections
+from houghforest.data.raster import Raster
+
+VOID = -1
+"""The value of unlabelled pixels in a label image."""
+
+
+class Problem(NamedTuple):
+    """Something in the labels that was mended or left out."""
+
+    kind: str
+    file: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One labelled image.
+
+    Attributes:
+        name: Unique in its dataset, and never an absolute path.
+        read: Loads the pixels, or raises `InputError`.
+        objects: The labels. An image without any is a negative example.
+        crowd: `(n,)`, true for objects marked crowd or difficult: neither object nor background.
+        ignore: `(m, 4)` areas that are neither, and have no class.
+        split: `"train"`, `"val"` or `"test"`; empty where the files name none.
+        group: Images of one source (augmented copies, frames) share one; empty for a lone image.
+        path: The image file, if there is one.
+        read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
+    """
+
+    name: str
+    read: Callable[[], Raster]
+    objects: Detections
+    crowd: Bools
+    ignore: Floats = field(default_factory=as_boxes)
+    split: str = ""
+    group: str = ""
+    path: Path | None = None
+    read_classes: Callable[[], Ints] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Samples that share one list of classes.
+
+    Attributes:
+        samples: In the order of the label file.
+        classes: Names; a sample's `class_id` is a position here.
+        category_ids: The label file's own number for each class, where it has numbers.
+        problems: What reading mended or left out.
+        source: What messages call the dataset.
+    """
+
+    samples: Sequence[Sample]
+    classes: tuple[str, ...]
+    category_ids: tuple[int, ...] | None = None
+    problems: Sequence[Problem] = ()
+    source: str = "the dataset"
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    @overload
+    def __getitem__(self, which: int) -> Sample: ...
+    @overload
+    def __getitem__(self, which: slice) -> "Dataset": ...
+    def __getitem__(self, which: int | slice) -> "Sample | Dataset":
+        if isinstance(which, slice):
+            return replace(self, samples=self.samples[which])
+        return self.samples[which]
+
+    def for_training(self) -> "Dataset":
+        """The training split, or everything where the files name none."""
+        return self._first_split("train", "")
+
+    def for_testing(self) -> "Dataset":
+        """The test split, or else the validation split, or else everything."""
+        return self._first_split("test", "val")
+
+    def _first_split(self, *splits: str) -> "Dataset":
+        for split in splits:
+            if samples := [sample for sample in self if sample.split == split]:
+                return replace(self, samples=samples)
+        return self

@@ -1,0 +1,72 @@
+"""The objects of one image, whether a model found them or a label file lists them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from houghforest.data.arrays import Array, Bools, Floats, Ints
+from houghforest.data.masks import Crop, Outline
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Boxes with classes, confidences and, where known, outlines.
+
+    Attributes:
+        xyxy: `(n, 4)` corners `x0, y0, x1, y1`, on pixel edges of the upright image.
+        class_id: `(n,)` positions in `classes`.
+        confidence: `(n,)` from 0 to 1; all ones for labels.
+        classes: Every class name, present here or not.
+        size: The image's width and height; `(0, 0)` for labels whose image is absent and unsized.
+        outlines: One for each object, `None` where it has only a box.
+    """
+
+    xyxy: Floats
+    class_id: Ints
+    confidence: Floats
+    classes: tuple[str, ...]
+    size: tuple[int, int]
+    outlines: Sequence[Outline | None] | None = None
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, which: int | slice | Sequence[int] | Array) -> "Detections":
+        """The objects that an index, a slice, a list of indices or a boolean array picks."""
+        picked = np.atleast_1d(np.arange(len(self))[which])
+        return replace(
+            self,
+            xyxy=self.xyxy[picked],
+            class_id=self.class_id[picked],
+            confidence=self.confidence[picked],
+            outlines=None if self.outlines is None else [self.outlines[i] for i in picked],
+        )
+
+    @property
+    def class_name(self) -> list[str]:
+        """The name of each object's class."""
+        return [self.classes[i] for i in self.class_id]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of objects of every class, zeros included."""
+        totals = np.bincount(self.class_id, minlength=len(self.classes))
+        return dict(zip(self.classes, totals.tolist(), strict=True))
+
+    @property
+    def crops(self) -> list[Crop | None]:
+        """Each object's mask as a crop of the image, `None` where it has only a box."""
+        outlines = self.outlines or [None] * len(self)
+        return [None if outline is None else outline.crop(self.size) for outline in outlines]
+
+    @property
+    def mask(self) -> Bools | None:
+        """Dense masks, `(n, height, width)`, made on each call. `crops` is the compact form."""
+        if self.outlines is None:
+            return None
+        dense = np.zeros((len(self), self.size[1], self.size[0]), bool)
+        for plane, crop in zip(dense, self.crops, strict=True):
+            if crop is not None:
+                plane[crop.window] = crop.pixels
+        return dense

@@ -1,0 +1,90 @@
+"""The outline of one object, in memory that follows the object's area and not the image's.
+
+Readers keep what the file holds (`Polygons`, `Rle`) and draw it only when it is asked for.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from houghforest.data.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A boolean mask whose top left pixel lies at column `x` and row `y` of the image."""
+
+    x: int
+    y: int
+    pixels: Bools
+
+    @classmethod
+    def around(cls, pixels: Bools, x: int = 0, y: int = 0) -> "Crop":
+        """The smallest crop that holds every set pixel of a mask placed at `x`, `y`."""
+        rows, columns = np.flatnonzero(pixels.any(1)), np.flatnonzero(pixels.any(0))
+        if not len(rows):
+            return cls(0, 0, np.zeros((0, 0), bool))
+        tight = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        return cls(x + int(columns[0]), y + int(rows[0]), tight.astype(bool))
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        height, width = self.pixels.shape
+        return self.x, self.y, self.x + width, self.y + height
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of the image that `pixels` covers."""
+        x0, y0, x1, y1 = self.box
+        return slice(y0, y1), slice(x0, x1)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.pixels))
+
+    def crop(self, size: tuple[int, int]) -> "Crop":
+        """The part that lies in an image of this width and height."""
+        x, y = max(self.x, 0), max(self.y, 0)
+        rows = slice(y - self.y, max(size[1] - self.y, 0))
+        columns = slice(x - self.x, max(size[0] - self.x, 0))
+        return Crop(x, y, self.pixels[rows, columns])
+
+
+class Polygons(NamedTuple):
+    """Closed rings, each `x0, y0, x1, y1, ...` or `(n, 2)`. The object is their union."""
+
+    rings: Sequence[Sequence[float] | Floats]
+
+    def crop(self, size: tuple[int, int]) -> Crop:
+        """The pixels inside, by COCO's rule, in an image of this width and height."""
+        rings = [np.asarray(ring, float).reshape(-1, 2) for ring in self.rings]
+        # The rasteriser walks every edge, so a stray far point would cost without limit.
+        rings = [ring.clip(-max(size), 2 * max(size)) for ring in rings if len(ring) >= 3]
+        if not rings:
+            return Crop.around(np.zeros((0, 0), bool))
+        points = np.concatenate(rings).clip(0, size)
+        corner = np.floor(points.min(0)).astype(int)
+        width, height = np.maximum(np.ceil(points.max(0)).astype(int) - corner, 1).tolist()
+        parts = coco_mask.frPyObjects([(r - corner).ravel().tolist() for r in rings], height, width)
+        return Crop.around(coco_mask.decode(coco_mask.merge(parts)), *corner.tolist()).crop(size)
+
+
+class Rle(NamedTuple):
+    """COCO's run lengths over a whole image: a list, or the compressed text."""
+
+    counts: str | Sequence[int]
+    height: int
+    width: int
+
+    def crop(self, size: tuple[int, int]) -> Crop:
+        """The set pixels that lie in an image of this width and height."""
+        runs = {"counts": self.counts, "size": [self.height, self.width]}
+        if not isinstance(self.counts, str):
+            runs = coco_mask.frPyObjects(runs, self.height, self.width)
+        return Crop.around(coco_mask.decode(runs)).crop(size)
+
+
+Outline = Crop | Polygons | Rle

@@ -1,0 +1,38 @@
+"""An image in memory, with what its file says about it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from houghforest.data.arrays import Array, Bools, Floats
+
+
+class PixelSize(NamedTuple):
+    """The width and height of one pixel in the world."""
+
+    x: float
+    y: float
+    unit: str
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """An upright image.
+
+    Attributes:
+        pixels: `(height, width, bands)` in the file's own type. Three bands are RGB.
+        valid: `(height, width)`, false where a pixel is transparent or holds no data.
+        depth: `(height, width)` float32, NaN where unknown.
+        pixel_size: Where the file states one.
+        name: What messages call the image.
+    """
+
+    pixels: Array
+    valid: Bools | None = None
+    depth: Floats | None = None
+    pixel_size: PixelSize | None = None
+    name: str = "image"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]

@@ -1,0 +1,71 @@
+"""The thread budget and the progress hook that long jobs share."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from houghforest.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[str, int, int], None]
+"""Called with a step's name, the work done and the work in all (0 where that is unknown)."""
+
+
+def silent(step: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
+def thread_count(jobs: int | None) -> int:
+    """The threads that `jobs` asks for; `None` is every core that this process may use."""
+    if jobs is None:
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+        return len(cores) or os.cpu_count() or 1
+    if jobs < 1:
+        raise InputError(f"jobs is {jobs}, but it must be at least 1")
+    return jobs
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Spreads independent pieces of work over threads.
+
+    No thread outlives a call, so an object that holds one of these is safe to fork and to pickle.
+    """
+
+    jobs: int | None = None
+    progress: Progress = silent
+
+    def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in the order of `items`, with only a few in memory at a time."""
+        threads = thread_count(self.jobs)
+        if threads == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        running: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, work: Callable[[Item], Result], items: Collection[Item], step: str = ""
+    ) -> list[Result]:
+        """All the results in order. With a `step` name, progress is reported under it."""
+        report = self.progress if step else silent
+        report(step, 0, len(items))
+        results = []
+        for result in self.stream(work, items):
+            results.append(result)
+            report(step, len(results), len(items))
+        return results
