@@ -36,6 +36,7 @@ class Sample:
         group: Images of one source (augmented copies, frames) share one; empty for a lone image.
         path: The image file, if there is one.
         read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
+        usable: False if the image is absent or does not fit its labels; `read` then says why.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Sample:
     group: str = ""
     path: Path | None = None
     read_classes: Callable[[], Ints] | None = None
+    usable: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,7 @@ class Dataset:
         category_ids: The label file's own number for each class, where it has numbers.
         problems: What reading mended or left out.
         source: What messages call the dataset.
+        files: The label and image files that it was read from, which no output may replace.
     """
 
     samples: Sequence[Sample]
@@ -66,6 +69,7 @@ class Dataset:
     category_ids: tuple[int, ...] | None = None
     problems: Sequence[Problem] = ()
     source: str = "the dataset"
+    files: Sequence[Path] = ()
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -83,15 +87,18 @@ class Dataset:
         return self.samples[which]
 
     def for_training(self) -> "Dataset":
-        """The training split, or everything where the files name none."""
+        """The usable images of the training split, or of all where the files name none."""
         return self._first_split("train", "")
 
     def for_testing(self) -> "Dataset":
-        """The test split, or else the validation split, or else everything."""
+        """The usable images of the test split, or else of the validation split, or else of all."""
         return self._first_split("test", "val")
 
     def _first_split(self, *splits: str) -> "Dataset":
         for split in splits:
             if samples := [sample for sample in self if sample.split == split]:
-                return replace(self, samples=samples)
-        return self
+                break
+        else:
+            samples = list(self)
+        # With nothing usable, all stay, so that reading the first one explains why.
+        return replace(self, samples=[sample for sample in samples if sample.usable] or samples)

@@ -24,6 +24,7 @@ class Raster:
         depth: `(height, width)` float32, NaN where unknown.
         pixel_size: Where the file states one.
         name: What messages call the image.
+        stack: What the bands are, such as "31 slices", if the file does not call them channels.
     """
 
     pixels: Array
@@ -31,6 +32,7 @@ class Raster:
     depth: Floats | None = None
     pixel_size: PixelSize | None = None
     name: str = "image"
+    stack: str = ""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""From an image to a grid of feature vectors."""

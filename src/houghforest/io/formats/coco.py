@@ -1,0 +1,156 @@
+"""COCO object detection JSON, as cocodataset.org/#format-data describes it."""
+
+import json
+import re
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from houghforest.data import Crop, Detections, Outline, Polygons, Rle
+from houghforest.io.builder import Builder
+from houghforest.io.limits import check_pixels
+from houghforest.io.results import Result, Run
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet, extent
+
+# pycocotools reads past the end of a text whose last number is unfinished.
+_COMPRESSED_RUNS = re.compile(r"[0-o]*[0-O]")
+
+
+def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
+    """Adds the images of one COCO file."""
+    annotations = document.get("annotations") or []
+    names = _class_names(builder, document.get("categories") or [], annotations)
+    split, hint, sheets = builder.split_of(file), file.stem, {}
+    for image in document["images"]:
+        if (key := _id(image["id"])) in sheets:
+            raise ValueError(f"two images have the id {key}")
+        size = image.get("width"), image.get("height")
+        sheets[key] = builder.sheet(
+            image.get("file_name") or image["coco_url"], file, size, split, hint
+        )
+    for annotation in annotations:
+        image_id, category = annotation["image_id"], annotation.get("category_id")
+        sheet = sheets.get(image_id) or sheets.get(_id(image_id))
+        name = names.get(category) or names.get(_id(category))
+        if sheet is None:
+            detail = f"no image has the id {image_id}"
+            builder.note("object without an image", file.name, detail)
+        elif name is None and names:
+            raise ValueError(
+                f"an annotation has category_id {category}, which is not in categories"
+            )
+        else:
+            _add(sheet, name or str(DEFAULT_CLASS if category is None else category), annotation)
+
+
+def _id(value: Any) -> Any:
+    """Scripts write one id as 7 here and "7" there."""
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+def _class_names(builder: Builder, categories: list, annotations: list) -> dict[Any, str]:
+    names: dict[Any, str] = {}
+    parents = {category.get("supercategory") for category in categories}
+    for category in categories:
+        key, name = _id(category["id"]), str(category["name"]).strip() or DEFAULT_CLASS
+        if names.setdefault(key, name) != name:
+            raise ValueError(f"the categories {names[key]!r} and {name!r} both have the id {key}")
+        # Roboflow lists the project itself as the parent of all the classes.
+        is_project = key == 0 and name in parents and category.get("supercategory") == "none"
+        if not is_project or any(a.get("category_id") == 0 for a in annotations):
+            builder.declare(name, key if isinstance(key, int) else None)
+    return names
+
+
+def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
+    segmentation = annotation.get("segmentation")
+    outline = _outline(sheet, segmentation) if segmentation else None
+    if bbox := annotation.get("bbox"):
+        if len(bbox) != 4:
+            raise ValueError(f"a bbox of {sheet.name} is {bbox}, and not x, y, width, height")
+        x, y, width, height = map(float, bbox)
+        box: Any = x, y, x + width, y + height
+    elif isinstance(outline, Polygons):
+        box = extent(np.concatenate(outline.rings))
+    elif outline:
+        box = outline.crop((outline.width, outline.height)).box
+    elif "segments_info" in annotation:
+        raise ValueError("it holds panoptic labels; export them in the object detection format")
+    else:
+        return sheet.skip("annotation without a box or an outline")
+    crowd = annotation.get("iscrowd") in (1, "1") or annotation.get("ignore") in (1, "1")
+    score = annotation.get("score")
+    return sheet.rows.append((box, name, 1.0 if score is None else float(score), crowd, outline))
+
+
+def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
+    if isinstance(segmentation, dict):
+        counts, (height, width) = segmentation["counts"], map(int, segmentation["size"])
+        check_pixels(f"{sheet.file}: a mask of {sheet.name}", width, height)
+        if isinstance(counts, str):
+            sound = bool(_COMPRESSED_RUNS.fullmatch(counts))
+        else:
+            sound = sum(counts) == height * width and min(counts) >= 0
+        if sound and sheet.stated_size in ((width, height), (0, 0)):
+            return Rle(counts, height, width)
+    else:
+        rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
+        # A sum is the quickest proof that a ring holds only finite numbers.
+        if rings := [r for r in rings if len(r) >= 6 and not len(r) % 2 and abs(sum(r)) < np.inf]:
+            return Polygons(rings)
+    sheet.note("invalid outline", "the object keeps its box")
+    return None
+
+
+def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
+    """Writes each result that it is sent, and ends the file when it is sent `None`."""
+    numbers = run.category_ids or range(1, len(run.classes) + 1)
+    categories = [{"id": n, "name": name} for n, name in zip(numbers, run.classes, strict=True)]
+    file.write(f'{{"info": {{}}, "categories": {json.dumps(categories)},\n"annotations": [')
+    images: list[dict[str, Any]] = []
+    count = 0
+    while result := (yield):
+        image, found = result
+        width, height = found.size
+        images.append(
+            {"id": len(images) + 1, "file_name": image.name, "width": width, "height": height}
+        )
+        for index, outline in enumerate(found.outlines or [None] * len(found)):
+            count += 1
+            ids = {
+                "id": count,
+                "image_id": len(images),
+                "category_id": numbers[found.class_id[index]],
+            }
+            file.write(",\n" if count > 1 else "\n")
+            file.write(json.dumps(ids | _annotation(found, index, outline)))
+    file.write('\n],\n"images": [\n' + ",\n".join(map(json.dumps, images)) + "\n]}\n")
+
+
+def _annotation(found: Detections, index: int, outline: Outline | None) -> dict[str, Any]:
+    x0, y0, x1, y1 = (round(value, 2) for value in found.xyxy[index].tolist())
+    annotation: dict[str, Any] = {
+        "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
+        "area": round((x1 - x0) * (y1 - y0), 2),
+        "iscrowd": 0,
+        "score": round(float(found.confidence[index]), 5),
+    }
+    if outline is not None:
+        crop = outline.crop(found.size)
+        annotation |= {"area": crop.area, "segmentation": run_lengths(crop, found.size)}
+    return annotation
+
+
+def run_lengths(crop: Crop, size: tuple[int, int]) -> dict[str, Any]:
+    """COCO's compressed runs over the whole image, made from the crop alone."""
+    width, height = size
+    columns, rows = np.nonzero(np.diff(crop.pixels.T, prepend=False, append=False))
+    # A run that leaves the foot of one column and enters the head of the next is one run.
+    edges, visits = np.unique((columns + crop.x) * height + rows + crop.y, return_counts=True)
+    edges = edges[(visits == 1) & (edges < width * height)]
+    counts = np.diff(edges, prepend=0, append=width * height).tolist()
+    runs = coco_mask.frPyObjects({"counts": counts, "size": [height, width]}, height, width)
+    return {"size": [height, width], "counts": runs["counts"].decode()}

@@ -1,0 +1,50 @@
+"""A class for every pixel: lists of stems beside `images/`, `labels/` and `classes.txt`."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from houghforest.data import VOID
+from houghforest.data.arrays import Ints
+from houghforest.errors import InputError
+from houghforest.io.builder import Builder
+from houghforest.io.files import read_lines
+from houghforest.io.images import read_values
+from houghforest.io.lookup import ImageLookup, stem
+
+_VOID_VALUES = (255, 65535, -1)
+
+
+def read(builder: Builder, file: Path) -> None:
+    """Adds the images that one list names."""
+    classes = read_lines(file.with_name("classes.txt"))
+    if len(set(classes)) < len(classes):
+        raise InputError(f"{file.with_name('classes.txt')}: lists a class twice")
+    for number, name in enumerate(classes):
+        builder.declare(name, number)
+    folder = file.with_name("labels")
+    labels = ImageLookup(folder)
+    for line in read_lines(file):
+        if label := labels.find(stem(line) + ".png", folder):
+            sheet = builder.sheet(line, file, split=builder.split_of(file))
+            sheet.read_classes = partial(_read_classes, label, len(classes), sheet.size)
+        else:
+            builder.note("unlabelled image", line, f"has no label image in {folder}")
+
+
+def _read_classes(path: Path, count: int, size: tuple[int, int]) -> Ints:
+    values = read_values(path, "a label image").astype(np.int32)
+    if all(size) and values.shape != size[::-1]:
+        raise InputError(
+            f"{path}: is {values.shape[1]} x {values.shape[0]} pixels, "
+            f"but its image is {size[0]} x {size[1]}"
+        )
+    outside = (values < 0) | (values >= count)
+    if len(strays := np.setdiff1d(values[outside], _VOID_VALUES)):
+        raise InputError(
+            f"{path}: holds the value {strays[0]}, but classes.txt names only 0 to {count - 1}, "
+            "and unlabelled pixels are 255"
+        )
+    values[outside] = VOID
+    return values

@@ -1,0 +1,85 @@
+"""The images that a command's files, folders and patterns stand for."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from houghforest.errors import InputError
+from houghforest.io.files import is_image, natural_order, walk
+from houghforest.io.lookup import plain
+
+
+class ImageFile(NamedTuple):
+    """An input image.
+
+    Attributes:
+        name: Its path below the folder that all the inputs share, with `/`. Unique.
+        stem: The name without its suffix, or with it where that is needed to stay unique.
+            Results for the image go to the output folder under this name and a new suffix.
+    """
+
+    path: Path
+    name: str
+    stem: str
+
+
+def find_images(inputs: Iterable[str | Path], skip: Path | None = None) -> list[ImageFile]:
+    """Each image once, in order. Folders are searched to any depth, but not the folder `skip`.
+
+    A file that is named outright is listed whether or not it exists, so that it fails in its turn.
+    """
+    paths = [path for given in inputs for path in _expand(Path(given), skip)]
+    if not paths:
+        raise InputError("no images were given")
+    unique = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 (keeps links)
+    try:
+        root = os.path.commonpath([path.parent for path in unique])
+        names = [path.relative_to(root).as_posix() for path in unique]
+    except ValueError:  # Several drives on Windows.
+        names = [path.as_posix().replace(":", "").lstrip("/") for path in unique]
+    return list(map(ImageFile, unique.values(), names, unique_stems(names)))
+
+
+def unique_stems(names: list[str]) -> list[str]:
+    """The names without their suffixes, distinct even on a disk that ignores case."""
+    short = [os.path.splitext(name)[0] for name in names]  # noqa: PTH122 (keeps the slashes)
+    counts, taken, stems = Counter(map(plain, short)), set(), []
+    for name, stem in zip(names, short, strict=True):
+        stem = stem if counts[plain(stem)] == 1 else name
+        while plain(stem) in taken:
+            stem += "_"
+        taken.add(plain(stem))
+        stems.append(stem)
+    return stems
+
+
+def _expand(given: Path, skip: Path | None) -> list[Path]:
+    if os.path.isdir(given):  # noqa: PTH112 (never raises)
+        found = _in_folder(given, skip)
+    elif os.path.lexists(given) or not any(mark in str(given) for mark in "*?["):
+        return [given]
+    else:
+        matches = sorted(glob.glob(str(given), recursive=True), key=natural_order)  # noqa: PTH207
+        found = [Path(match) for match in matches if is_image(match)]
+    if not found:
+        raise InputError(f"{given}: no images were found there")
+    return found
+
+
+def _in_folder(folder: Path, skip: Path | None) -> list[Path]:
+    """The folder's images, without earlier results and the maps that accompany `images/`."""
+    files = [path for path in walk(folder) if is_image(path)]
+    parents = {path.parent for path in files}
+    above = {place for parent in parents for place in (parent, *parent.parents)}
+    output = skip and skip.resolve()
+    left_out = {
+        place
+        for place in above - {folder, *folder.parents}
+        if place.resolve() == output
+        or (place.name in ("depth", "labels", "masks") and place.with_name("images") in above)
+    }
+    kept = {parent for parent in parents if left_out.isdisjoint((parent, *parent.parents))}
+    return [path for path in files if path.parent in kept]

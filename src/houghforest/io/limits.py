@@ -1,0 +1,26 @@
+"""How large an input may be. Each limit is checked before the memory would be taken."""
+
+from pathlib import Path
+
+from houghforest.errors import InputError
+
+MAX_PIXELS = 500_000_000
+MAX_DECODED_BYTES = 2**32
+MAX_LABEL_BYTES = 2**30
+MAX_YAML_BYTES = 2**20
+MAX_COORDINATE = 1e9
+MAX_CLASS_NUMBER = 100_000
+
+
+def check_pixels(name: Path | str, width: int, height: int) -> None:
+    """Refuses a picture or mask that is empty or too large."""
+    if min(width, height) < 1 or width * height > MAX_PIXELS:
+        raise InputError(
+            f"{name}: is {width} x {height} pixels, and the limits are 1 to {MAX_PIXELS:,}"
+        )
+
+
+def check_bytes(name: Path | str, size: int, limit: int) -> None:
+    """Refuses content of more than `limit` bytes."""
+    if size > limit:
+        raise InputError(f"{name}: holds {size:,} bytes, and the limit is {limit:,}")

@@ -1,0 +1,130 @@
+"""Writing files whole or not at all, and never over anyone's work."""
+
+import hashlib
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from houghforest.errors import InputError
+
+_REMEMBERED_FILES = 2_000_000
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Gives a temporary path, which becomes `path` only if the block ends without an error."""
+    path = Path(path)
+    _check_writable(path)
+    target = path.resolve()
+    temporary = target.with_name(f".{secrets.token_hex(6)}.part{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()
+        yield temporary
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+class Guard:
+    """Writes a command's outputs, and refuses to replace an input or a file that is not ours.
+
+    A file is ours while its path and content match a fingerprint that was noted when we wrote it.
+    The fingerprints are in the user's state folder; without them, no file is ours.
+
+    Args:
+        inputs: Files that are never replaced, not even with `overwrite`.
+        overwrite: Replace other files, whoever wrote them.
+    """
+
+    def __init__(self, inputs: Iterable[Path | None] = (), overwrite: bool = False) -> None:
+        self._inputs = {_identity(path) for path in inputs if path} - {None}
+        self._overwrite = overwrite
+
+    def check(self, *paths: Path) -> None:
+        """Raises `InputError` if any of these may not be written. Call it before slow work."""
+        for path in paths:
+            _check_writable(path)
+            if (identity := _identity(path)) is None:
+                continue
+            if identity in self._inputs:
+                raise InputError(f"{path}: is an input of this command; choose another output")
+            if not self._overwrite and not is_ours(path):
+                raise InputError(
+                    f"{path}: exists, and houghforest did not write it or it was edited since; "
+                    "choose another output, or replace it with --overwrite"
+                )
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        """`atomic_write`, with the check before and after the block, and the file noted as ours."""
+        self.check(path)
+        with atomic_write(path) as temporary:
+            yield temporary
+            self.check(path)
+            _remember(_fingerprint(path, temporary))
+
+    def write(self, path: Path, content: bytes) -> None:
+        """Writes a whole file."""
+        with self.writing(path) as temporary:
+            temporary.write_bytes(content)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a `Guard` wrote this file, and it is unchanged."""
+    with suppress(OSError, sqlite3.Error), _ledger() as ledger:
+        query = "SELECT 1 FROM written WHERE fingerprint = ?"
+        return bool(ledger.execute(query, [_fingerprint(path, path)]).fetchone())
+    return False
+
+
+def _remember(fingerprint: bytes) -> None:
+    # With no ledger the file is merely not ours next time, which errs on the safe side.
+    with suppress(OSError, sqlite3.Error), _ledger() as ledger:
+        row = ledger.execute("REPLACE INTO written VALUES (?)", [fingerprint]).lastrowid or 0
+        ledger.execute("DELETE FROM written WHERE rowid < ?", [row - _REMEMBERED_FILES])
+
+
+@contextmanager
+def _ledger() -> Iterator[sqlite3.Connection]:
+    file = user_state_path("houghforest", ensure_exists=True) / "written.sqlite"
+    with closing(sqlite3.connect(file)) as ledger, ledger:
+        ledger.execute("PRAGMA synchronous = OFF")
+        ledger.execute("CREATE TABLE IF NOT EXISTS written (fingerprint BLOB UNIQUE)")
+        yield ledger
+
+
+def _fingerprint(path: Path, content: Path) -> bytes:
+    with content.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(os.fsencode(path.resolve()))
+    return digest.digest()[:16]
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name, link and spelling of one file; `None` if there is no such file."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _check_writable(path: Path) -> None:
+    try:
+        existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+    if existing == path and not path.is_file():
+        raise InputError(f"{path}: is a folder or a device, where a file name is needed")
+    if existing != path and not existing.is_dir():
+        raise InputError(f"{path}: cannot be written, because {existing} is not a folder")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"{path}: cannot be written: no permission to change {existing}")

@@ -1,0 +1,88 @@
+"""JPEG, PNG and the other everyday image files, through Pillow."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageFile, UnidentifiedImageError
+
+from houghforest.data import Raster
+from houghforest.data.arrays import Array
+from houghforest.io.limits import MAX_PIXELS, check_pixels
+from houghforest.io.orientation import EXIF_TAG, Orientation
+
+# Pillow's own limit is below the size of an ordinary mosaic.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
+
+
+def header(path: Path) -> tuple[tuple[int, int], Orientation]:
+    """The stored width and height, and the move that makes the picture upright."""
+    with _open(path) as image:
+        return image.size, _orientation(image)
+
+
+def read(path: Path) -> Raster:
+    """The picture as it looks."""
+    with _open(path) as image:
+        if image.format == "PNG" and ";16" in str(image.tile[0].args) and image.mode != "I;16":
+            from imagecodecs import png_decode  # Pillow would cut 16-bit colour to 8 bits.
+
+            return from_pixels(_orientation(image).pixels(png_decode(path.read_bytes())), str(path))
+        return from_pillow(image, str(path))
+
+
+def read_values(path: Path) -> Array:
+    """The numbers that the file stores, upright: a palette's indices and not its colours."""
+    with _open(path) as image:
+        return _orientation(image).pixels(np.asarray(image))
+
+
+def from_pillow(image: Image.Image, name: str) -> Raster:
+    """A Pillow image as it looks."""
+    orientation = _orientation(image)
+    if image.mode.startswith(("I", "F")):
+        # Pillow widens 16-bit PGM to 32 bits, which would hide its type's range.
+        pixels = np.asarray(
+            image, np.uint16 if image.format == "PPM" and image.mode == "I" else None
+        )
+    else:
+        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+        mode += "A" if image.has_transparency_data else ""
+        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return from_pixels(orientation.pixels(pixels), name)
+
+
+def from_pixels(pixels: Array, name: str) -> Raster:
+    """Grey or RGB pixels, where a second or fourth band is alpha."""
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] in (2, 4):
+        return on_white(pixels[..., :-1], pixels[..., -1], name)
+    return Raster(pixels, name=name)
+
+
+def on_white(colour: Array, alpha: Array, name: str, premultiplied: bool = False) -> Raster:
+    """Colour with alpha as a viewer shows it, so that what lies under transparency is not seen."""
+    opaque = 1 if alpha.dtype.kind == "f" else np.iinfo(alpha.dtype).max
+    colour = np.array(colour, order="C")
+    if not (thin := alpha < opaque).any():
+        return Raster(colour, name=name)
+    cover = alpha[thin, None].astype(np.float32) / opaque
+    blend = colour[thin] * (1 if premultiplied else cover) + opaque * (1 - cover)
+    colour[thin] = blend if opaque == 1 else np.rint(blend).clip(0, opaque)
+    return Raster(colour, valid=alpha > 0, name=name)
+
+
+def _open(path: Path) -> ImageFile.ImageFile:
+    try:
+        image = Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise ValueError("it is damaged, or of an unknown type") from None
+    check_pixels(path, *image.size)
+    return image
+
+
+def _orientation(image: Image.Image) -> Orientation:
+    # Asked for EXIF that its header lacks, a PNG would decode all its pixels to look further.
+    tags = {} if image.format == "PNG" and "exif" not in image.info else image.getexif()
+    return Orientation.from_exif(tags.get(EXIF_TAG))

@@ -1,0 +1,110 @@
+"""What a label file says about one image, before it is checked against the image."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from houghforest.data import Crop, Outline, Polygons, Problem, Raster
+from houghforest.data.arrays import Floats, Ints
+from houghforest.io.orientation import Orientation
+
+DEFAULT_CLASS = "object"
+"""The class of objects whose format or file names none."""
+
+Box = Sequence[float] | Floats
+Row = tuple[Box, str, float, bool, Outline | None]
+"""An object's corners, class name, confidence, crowd mark and outline."""
+
+_ELLIPSE_POINTS = 64
+
+
+@dataclass(eq=False, slots=True)
+class Sheet:
+    """The labels of one image. A reader fills it in.
+
+    Attributes:
+        name: The image as the labels call it.
+        file: The label file.
+        stated_size: The width and height that the labels give the image, or zeros.
+        size: The upright image's width and height; the stated size if the image is absent.
+        fault: Why the image cannot be used, if it cannot.
+        fractions: Coordinates run from 0 to 1 over the image.
+    """
+
+    name: str
+    file: Path
+    split: str = ""
+    stated_size: tuple[int, int] = (0, 0)
+    size: tuple[int, int] = (0, 0)
+    path: Path | None = None
+    orientation: Orientation = field(default_factory=Orientation)
+    read: Callable[[], Raster] | None = None
+    read_classes: Callable[[], Ints] | None = None
+    fault: Problem | None = None
+    fractions: bool = False
+    rows: list[Row] = field(default_factory=list)
+    ignore: list[Box] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def add_box(
+        self,
+        name: str,
+        box: Box,
+        confidence: float = 1.0,
+        crowd: bool = False,
+        outline: Outline | None = None,
+    ) -> None:
+        """Adds an object by its corners `x0, y0, x1, y1`."""
+        x0, y0, x1, y1 = map(float, box)
+        self.rows.append(((x0, y0, x1, y1), name, float(confidence), crowd, outline))
+
+    def add_polygons(
+        self, name: str, rings: Sequence[ArrayLike], confidence: float = 1.0, crowd: bool = False
+    ) -> None:
+        """Adds an object that is the union of these rings."""
+        points = [np.asarray(ring, float).reshape(-1, 2) for ring in rings]
+        if closed := [ring for ring in points if len(ring) >= 3]:
+            self.add_box(name, extent(np.concatenate(closed)), confidence, crowd, Polygons(closed))
+        else:
+            self.skip("polygon of under three points")
+
+    def add_mask(self, name: str, crop: Crop, confidence: float = 1.0) -> None:
+        """Adds an object by its pixels."""
+        self.add_box(name, crop.box, confidence, outline=crop)
+
+    def skip(self, shape: str) -> None:
+        """Counts a shape that encloses no object, such as a point or a line."""
+        self.note("skipped shape", shape)
+
+    def note(self, kind: str, detail: str) -> None:
+        """Counts a problem with this image's labels."""
+        self.problems.append(Problem(kind, self.name, detail))
+
+
+def extent(points: ArrayLike) -> list[float]:
+    """The box around some points."""
+    points = np.asarray(points, float).reshape(-1, 2)
+    return [*points.min(0).tolist(), *points.max(0).tolist()]
+
+
+def corners(box: Box) -> Floats:
+    """A box as a ring of four points."""
+    x0, y0, x1, y1 = box
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)
+
+
+def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0.0) -> Floats:
+    """An ellipse as a ring, turned clockwise on the screen."""
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)
+    ring = np.stack([np.cos(angles), np.sin(angles)], 1) * np.asarray(radii, float)
+    return turned(ring + np.asarray(centre, float), centre, degrees)
+
+
+def turned(points: Floats, pivot: ArrayLike, degrees: float) -> Floats:
+    """The points turned clockwise on the screen about `pivot`."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    pivot = np.asarray(pivot, float)
+    return (points - pivot) @ np.array([[cos, sin], [-sin, cos]]) + pivot

@@ -1,0 +1,132 @@
+"""Writing results, one image at a time, in the format that the user's tool opens."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Literal, NamedTuple
+
+from houghforest.data import Detections
+from houghforest.errors import InputError
+from houghforest.io.inputs import ImageFile
+from houghforest.io.output import Guard
+from houghforest.io.results import Result, Run
+
+Format = Literal["coco", "csv", "yolo", "voc", "labelme", "geojson", "imagej", "labels"]
+Write = Callable[[ImageFile, Detections], None]
+
+
+class _Layout(NamedTuple):
+    module: str
+    suffix: str
+    one_file: bool = False
+
+
+_LAYOUTS = {
+    "coco": _Layout("coco", ".json", one_file=True),
+    "csv": _Layout("table", ".csv", one_file=True),
+    "yolo": _Layout("yolo", ".txt"),
+    "voc": _Layout("voc", ".xml"),
+    "labelme": _Layout("labelme", ".json"),
+    "geojson": _Layout("geojson", ".geojson"),
+    "imagej": _Layout("imagej", ".zip"),
+    "labels": _Layout("instances", "_masks.png"),
+}
+_FORMAT_OF_SUFFIX = {
+    ".json": "coco",
+    ".csv": "csv",
+    ".xml": "voc",
+    ".geojson": "geojson",
+    ".zip": "imagej",
+}
+
+
+@contextmanager
+def open_writer(
+    output: Path,
+    images: Sequence[ImageFile],
+    classes: Sequence[str],
+    category_ids: Sequence[int] | None = None,
+    *,
+    format: str | None = None,
+    guard: Guard | None = None,
+) -> Iterator[Write]:
+    """Checks every file that the results of `images` will go to, and gives `write(image, found)`.
+
+    COCO and CSV are one file, which appears when the block ends. The other formats are a folder
+    with a file for each image, written at once. Images may be left out, and come in any order.
+
+    Args:
+        output: A file or a folder. A folder gets `detections.json` or `detections.csv`.
+        format: By default the one that the suffix of `output` implies; COCO for a folder.
+    """
+    layout = _layout(output, format)
+    guard = guard or Guard(image.path for image in images)
+    module = import_module(f"houghforest.io.formats.{layout.module}")
+    run = Run(output, tuple(classes), None if category_ids is None else tuple(category_ids))
+    if layout.one_file:
+        yield from _one_file(module, run, layout.suffix, guard)
+    else:
+        yield _file_for_each(module, run, layout.suffix, guard, images)
+
+
+def _names_a_file(output: Path) -> bool:
+    suffixes = (*_FORMAT_OF_SUFFIX, ".txt", ".png", ".jpg", ".tif", ".tsv", ".xlsx", ".roi")
+    return output.suffix.lower() in suffixes and not output.is_dir()
+
+
+def _layout(output: Path, format: str | None) -> _Layout:
+    suffix = output.suffix.lower() if _names_a_file(output) else ""
+    name = format or _FORMAT_OF_SUFFIX.get(suffix, "coco")
+    if name not in _LAYOUTS:
+        raise InputError(f"the format is {name!r}, but it must be one of {', '.join(_LAYOUTS)}")
+    layout = _LAYOUTS[name]
+    if not layout.suffix.endswith(suffix):
+        raise InputError(
+            f"{output}: the {name} format is not written to {suffix} files; name a folder or a "
+            f"{Path('_' + layout.suffix).suffix} file, or choose another --format"
+        )
+    return layout
+
+
+def _one_file(module: ModuleType, run: Run, suffix: str, guard: Guard) -> Iterator[Write]:
+    path = run.output if _names_a_file(run.output) else run.output / f"detections{suffix}"
+    with (
+        guard.writing(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        writer = module.write_all(file, run)
+        next(writer)
+        yield lambda image, found: writer.send(Result(image, found))
+        with suppress(StopIteration):
+            writer.send(None)
+
+
+def _file_for_each(
+    module: ModuleType, run: Run, suffix: str, guard: Guard, images: Sequence[ImageFile]
+) -> Write:
+    if not _names_a_file(run.output):
+        folder, paths = run.output, {i: run.output / (i.stem + suffix) for i in images}
+    elif len(images) == 1:
+        folder, paths = run.output.parent, {images[0]: run.output}
+    else:
+        raise InputError(
+            f"{run.output}: this format has a file for each of the {len(images)} images; "
+            "name a folder"
+        )
+    shared = module.shared_files(run) if hasattr(module, "shared_files") else {}
+    pending = {folder / name: content for name, content in shared.items()}
+    if clash := set(pending).intersection(paths.values()):
+        raise InputError(f"{clash.pop()}: is needed for the class names; rename its image")
+    pending = {
+        p: text for p, text in pending.items() if not (p.is_file() and p.read_bytes() == text)
+    }
+    guard.check(*pending, *paths.values())
+
+    def write(image: ImageFile, found: Detections) -> None:
+        while pending:
+            guard.write(*pending.popitem())
+        guard.write(paths[image], module.encode(Result(image, found), paths[image], run))
+
+    return write
