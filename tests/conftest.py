@@ -21,6 +21,7 @@ def private_cache(tmp_path_factory):
     """Keep out of the user's cache. The downloaded weights are in Hugging Face's, and stay."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOUGHFOREST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

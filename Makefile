@@ -1,0 +1,30 @@
+# Each target sets up what it needs in .venv. Python 3.11 or newer is the only requirement.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint peers
+
+demo: .venv/.package
+	$(BIN)/houghforest demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# What the speed benchmark compares with.
+peers: .venv/.peers
+
+.venv/.package: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+.venv/.dev .venv/.peers: .venv/.%: .venv/.package
+	$(BIN)/python -m pip install --group $*
+	touch $@
