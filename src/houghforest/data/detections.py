@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from houghforest.data.arrays import Array, Bools, Floats, Ints
 from houghforest.data.masks import Crop, Outline
+from houghforest.data.measurements import measure
+from houghforest.data.notebook import html_table
+from houghforest.data.raster import PixelSize
+
+SHOWN_IN_NOTEBOOK = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +76,29 @@ class Detections:
             if crop is not None:
                 plane[crop.window] = crop.pixels
         return dense
+
+    def to_pandas(self, pixel_size: PixelSize | None = None) -> Any:
+        """A `pandas.DataFrame` with a row for each object: class, position, size and shape."""
+        import pandas
+
+        return pandas.DataFrame(measure(self, pixel_size))
+
+    def to_supervision(self) -> Any:
+        """The same objects as `supervision.Detections`, for its trackers and annotators."""
+        import supervision
+
+        return supervision.Detections(
+            xyxy=self.xyxy.copy(),
+            mask=self.mask,
+            confidence=self.confidence.copy(),
+            class_id=self.class_id.copy(),
+            data={"class_name": np.array(self.class_name, str)},
+        )
+
+    def _repr_html_(self) -> str:
+        first = self[:SHOWN_IN_NOTEBOOK]
+        caption = ", ".join(f"{name}: {count}" for name, count in self.counts.items())
+        if len(first) < len(self):
+            caption += f" (the first {len(first)} are shown)"
+        rows = zip(first.class_name, first.confidence.round(2), *first.xyxy.round(1).T, strict=True)
+        return html_table(caption, ["class", "confidence", "x0", "y0", "x1", "y1"], rows)

@@ -1,0 +1,58 @@
+"""Boxes that say where the labels are complete, drawn in any tool under a reserved class name."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from houghforest.data.arrays import Floats
+from houghforest.data.boxes import as_boxes
+from houghforest.data.dataset import Dataset, Sample
+
+LABELLED = ("_labelled_", "_labeled_")
+"""Every object in this box is labelled. The rest of the image is neither object nor background."""
+IGNORE = ("_ignore_",)
+"""This box is neither object nor background."""
+
+
+def apply_marks(dataset: Dataset) -> Dataset:
+    """Turn boxes of the reserved classes into ignore regions, and drop those classes."""
+    names = np.array([name.strip().lower() for name in dataset.classes], str)
+    is_labelled, is_ignore = np.isin(names, LABELLED), np.isin(names, IGNORE)
+    is_real = ~(is_labelled | is_ignore)
+    if is_real.all():
+        return dataset
+    kept = np.flatnonzero(is_real)
+    classes, renumbered = tuple(dataset.classes[i] for i in kept), np.cumsum(is_real) - 1
+
+    def without_marks(sample: Sample) -> Sample:
+        drawn = sample.objects
+        ignore = [sample.ignore, drawn.xyxy[is_ignore[drawn.class_id]]]
+        if len(complete := drawn.xyxy[is_labelled[drawn.class_id]]):
+            ignore.append(outside(complete, drawn.size))
+        real = is_real[drawn.class_id]
+        objects = replace(drawn[real], class_id=renumbered[drawn.class_id[real]], classes=classes)
+        crowd = sample.crowd[real]
+        return replace(sample, objects=objects, crowd=crowd, ignore=np.concatenate(ignore))
+
+    ids = dataset.category_ids and tuple(dataset.category_ids[i] for i in kept)
+    samples = [without_marks(sample) for sample in dataset]
+    return replace(dataset, samples=samples, classes=classes, category_ids=ids)
+
+
+def outside(areas: Floats, size: tuple[int, int]) -> Floats:
+    """Boxes that tile the part of an image that no area covers.
+
+    >>> outside(as_boxes([0, 0, 4, 10]), (10, 10))
+    array([[ 4.,  0., 10., 10.]])
+    """
+    rows = np.unique([0, size[1], *areas[:, 1::2].ravel()])
+    gaps = []
+    for top, bottom in pairwise(rows):
+        crossing = areas[(areas[:, 1] <= top) & (bottom <= areas[:, 3])]
+        left = 0
+        for x0, x1 in [*sorted(crossing[:, 0::2].tolist()), (size[0], size[0])]:
+            if x0 > left:
+                gaps.append((left, top, x0, bottom))
+            left = max(left, x1)
+    return as_boxes(gaps)
