@@ -1,0 +1,42 @@
+"""The command line. Each command parses, calls the library and prints.
+
+A command's module imports the library inside its function, so that `--help` answers at once.
+"""
+
+import importlib
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from houghforest.cli.console import note
+from houghforest.errors import InputError, InputWarning
+
+COMMANDS: tuple[str, ...] = ()
+INTERRUPTED = 130
+
+app = App(
+    name="houghforest",
+    help="Find, outline and count objects from a few dozen labelled images.",
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_int_as_exit_code_else_zero",
+)
+app.register_install_completion_command()
+for position, name in enumerate(COMMANDS):
+    module = importlib.import_module(f"{__name__}.{name}")
+    app.command(getattr(module, name), sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        with warnings.catch_warnings(action="default", category=InputWarning):
+            warnings.showwarning = lambda message, *_, **__: note(str(message), "Warning")
+            return app(arguments)
+    except InputError as error:
+        note(str(error), "Error", "bold red")
+        return 1
+    except KeyboardInterrupt:
+        note("Stopped.")
+        return INTERRUPTED

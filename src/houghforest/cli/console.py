@@ -1,0 +1,83 @@
+"""The terminal: results on stdout; progress and warnings on stderr."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from houghforest.runtime import Progress
+
+# Names of files and classes are printed as they are, never read as markup.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def say(text: str) -> None:
+    """Print a line of the result."""
+    out.print(text, soft_wrap=True)
+
+
+def note(text: str, label: str = "", style: str = "bold yellow") -> None:
+    """Print a remark or, with a label, a warning or an error."""
+    err.print(Text.assemble((label and f"{label}: ", style), text), soft_wrap=True)
+
+
+def print_json(result: object) -> None:
+    """Print one JSON document, for programs."""
+    print(json.dumps(result, indent=2))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> None:
+    """Print a table whose first `names` columns hold words, and the others figures."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, title in enumerate(header):
+        grid.add_column(Text(title), justify="left" if column < names else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(str(cell)) for cell in row))
+    out.print(grid)
+
+
+def percent(fraction: float | None) -> str:
+    """A fraction in percent, or a dash for none."""
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 image`, `2 images`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A `Progress` that shows a bar for each step, or one line for each where stderr is a log."""
+    from rich import progress as ui
+
+    from houghforest.cli.compiling import compile_notice
+
+    bars = ui.Progress(
+        ui.SpinnerColumn(),
+        ui.TextColumn("{task.description}", markup=False),
+        ui.BarColumn(),
+        ui.TaskProgressColumn(),
+        ui.TimeElapsedColumn(),
+        console=err,
+        transient=True,
+        # Rich would otherwise send results to stderr, even where stdout is a file.
+        redirect_stdout=out.is_terminal,
+        disable=not err.is_terminal,
+    )
+    tasks: dict[str, ui.TaskID] = {}
+
+    def show(step: str, done: int, total: int) -> None:
+        if step not in tasks:
+            tasks[step] = bars.add_task(step, total=None)
+            if not err.is_terminal:
+                note(f"{step} ...")
+        bars.update(tasks[step], completed=done, total=total or None)
+
+    with bars, compile_notice(note):
+        yield show

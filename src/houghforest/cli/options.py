@@ -1,0 +1,31 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+AT_LEAST_ONE = validators.Number(gte=1)
+
+Model = Annotated[Path, Parameter(help="A model file, as written by `train`.")]
+Data = Annotated[Path, Parameter(help="A label file or a folder. Its format is recognised.")]
+Images = Annotated[
+    Path | None, Parameter(help="The folder of images, where they are not found beside the labels.")
+]
+Limit = Annotated[
+    int | None, Parameter(help="Use only the first N images.", validator=AT_LEAST_ONE)
+]
+Jobs = Annotated[
+    int | None, Parameter(help="Threads to use; by default, every core.", validator=AT_LEAST_ONE)
+]
+Weights = Annotated[
+    Path | None,
+    Parameter(
+        help="A folder with the DINOv2 weights, in place of the download.",
+        env_var="HOUGHFOREST_WEIGHTS",
+    ),
+]
+Json = Annotated[bool, Parameter(help="Print one JSON object.")]
+Overwrite = Annotated[
+    bool, Parameter(help="Replace files that houghforest did not write, or that were edited since.")
+]
