@@ -1,6 +1,6 @@
 import pytest
 
-from houghforest.metrics.counting import calibration_error, count, reliability
+from houghforest.metrics.counting import calibration_error, confusion, count, reliability
 from houghforest.metrics.matching import match
 
 ROW = [[x, 0, x + 9, 9] for x in range(0, 100, 10)]
@@ -27,3 +27,9 @@ def test_reliability_sets_confidence_beside_the_share_that_is_right(found, label
     bins = reliability([match(detections, labelled(ROW[:3]))])
     assert bins == [pytest.approx((0.55, 0.25, 4)), pytest.approx((0.95, 1, 2))]
     assert calibration_error(bins) == pytest.approx((4 * 0.3 + 2 * 0.05) / 6)
+
+
+def test_confusion_has_mix_ups_misses_and_false_alarms(found, labelled):
+    detections = found([ROW[0], ROW[1], ROW[2], ROW[5]], [0.9, 0.9, 0.1, 0.9], [0, 1, 0, 1])
+    matches = match(detections, labelled(ROW[:4]), any_class=True)
+    assert confusion([matches], {"a": 0.5, "b": 0.5}).tolist() == [[1, 1, 2], [0, 0, 0], [0, 1, 0]]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data.arrays import Ints
+from houghforest.data import Detections
+from houghforest.data.arrays import Bools, Ints
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import class_names
 
@@ -61,13 +62,39 @@ def count(matches: Sequence[Matches], thresholds: Mapping[str, float] | None = N
     classes = tuple(class_names(matches))
     table = np.zeros((3, len(matches), len(classes)), int)
     for image, m in enumerate(matches):
-        least = np.array([thresholds[name] if thresholds else 0 for name in m.found.classes])
-        passed = m.found.confidence >= least[m.found.class_id]
+        passed = passes(m.found, thresholds)
         sides = m.sample.objects[m.wanted], m.found[passed & m.judged], m.found[passed & m.hit]
         for plane, side in zip(table, sides, strict=True):
             counts = side.counts
             plane[image] = [counts.get(name, 0) for name in classes]
     return Counts(classes, *table)
+
+
+def passes(found: Detections, thresholds: Mapping[str, float] | None) -> Bools:
+    """Which detections reach the threshold of their class."""
+    least = np.array([thresholds[name] if thresholds else 0 for name in found.classes])
+    return found.confidence >= least[found.class_id]
+
+
+def confusion(matches: Sequence[Matches], thresholds: Mapping[str, float] | None = None) -> Ints:
+    """How often each labelled class (row) was found as each class (column).
+
+    `matches` are made with `any_class`. A last row holds false alarms, and a last column misses.
+    """
+    numbers = {name: i for i, name in enumerate(class_names(matches))}
+    table = np.zeros((len(numbers) + 1,) * 2, int)
+    for m in matches:
+        # A closing -1 is what the indices of "no object" and "no detection" pick.
+        true, found = (
+            np.append(np.array([numbers[name] for name in side.classes], int)[side.class_id], -1)
+            for side in (m.sample.objects, m.found)
+        )
+        passed = passes(m.found, thresholds)
+        counted = np.flatnonzero(passed & m.judged)
+        np.add.at(table, (true[m.partner[0, counted]], found[counted]), 1)
+        missed = m.wanted & ~np.append(passed, False)[m.finder]
+        np.add.at(table, (true[:-1][missed], -1), 1)
+    return table
 
 
 class Bin(NamedTuple):

@@ -1,0 +1,1 @@
+"""Models that compose the stages, and their file."""

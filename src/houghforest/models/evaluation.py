@@ -1,0 +1,206 @@
+"""Scores a model on labelled images."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from houghforest.data import Dataset, Detections, Problem, Raster, Sample
+from houghforest.data.notebook import html_table
+from houghforest.errors import InputError, InputWarning
+from houghforest.metrics import counting
+from houghforest.metrics.matching import Matches, match
+from houghforest.metrics.precision import Curve, curves
+from houghforest.runtime import Progress, silent
+
+FALSE_ALARMS_PER_IMAGE = (0.1, 0.3, 0.4, 1.0)
+"""The rates at which the Hough forest literature quotes recall."""
+
+TITLES = {
+    "ap50": "AP50",
+    "ap": "AP",
+    "mask_ap50": "mask AP50",
+    "mask_ap": "mask AP",
+    "precision": "precision",
+    "recall": "recall",
+    "count_error": "count error",
+}
+"""The fractions that tables show."""
+
+
+class Finder(Protocol):
+    """A trained model that finds objects."""
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+    @property
+    def thresholds(self) -> Mapping[str, float]: ...
+    def predict_many(
+        self, images: Iterable[Raster], *, confidence: float | None, masks: bool
+    ) -> Iterator[Detections]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How a model did. Scores are fractions from 0 to 1.
+
+    Attributes:
+        matches: For each image, every detection however weak, and its verdict.
+        thresholds: The confidence from which each class is counted.
+        mask_matches: The verdicts on the masks, where they were asked for.
+        problems: The images that could not be read, and so are not scored.
+    """
+
+    matches: Sequence[Matches]
+    thresholds: Mapping[str, float]
+    mask_matches: Sequence[Matches] = ()
+    problems: Sequence[Problem] = ()
+
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        """Precision against recall, for each class that has labelled objects."""
+        return curves(self.matches)
+
+    @cached_property
+    def counts(self) -> counting.Counts:
+        """The true and the predicted count of each class in each image."""
+        return counting.count(self.matches, self.thresholds)
+
+    @cached_property
+    def per_class(self) -> dict[str, dict[str, Any]]:
+        """The scores of each class that has labelled objects."""
+        return {name: self._scores([name], self.counts.of(name)) for name in self.curves}
+
+    @cached_property
+    def overall(self) -> dict[str, Any]:
+        """The scores of all classes together. Average precisions are means over the classes."""
+        return self._scores(list(self.curves), self.counts)
+
+    @property
+    def ap50(self) -> float:
+        """COCO's average precision at IoU 0.5, with no cap on detections."""
+        return self.overall["ap50"]
+
+    @property
+    def ap(self) -> float:
+        """The same, averaged over IoU 0.5 to 0.95."""
+        return self.overall["ap"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as `evaluate --json` prints it."""
+        bins = counting.reliability(self.matches)
+        return {
+            "images": len(self.matches),
+            **self.overall,
+            "calibration_error": counting.calibration_error(bins),
+            "reliability": [each._asdict() for each in bins],
+            "thresholds": dict(self.thresholds),
+            "per_class": self.per_class,
+            "problems": [problem._asdict() for problem in self.problems],
+        }
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of a summary in percent, with a last row for several classes."""
+        keys = [key for key in TITLES if key in self.overall]
+        scores = list(self.per_class.items())
+        if len(scores) > 1 or self.overall != scores[0][1]:
+            scores.append(("all", self.overall))
+        rows = [
+            [name, str(s["objects"]), str(s["found"])]
+            + [f"{100 * s[key]:.1f}" if key in s else "-" for key in keys]
+            for name, s in scores
+        ]
+        return ["class", "labelled", "found", *(TITLES[key] for key in keys)], rows
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: AP50 {self.ap50:.3f}, AP {self.ap:.3f}, {len(self.matches)} images>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{len(self.matches)} images; scores in percent", *self.table())
+
+    @cached_property
+    def _mask_curves(self) -> dict[str, Curve]:
+        return curves(self.mask_matches)
+
+    def _scores(self, names: list[str], counts: counting.Counts) -> dict[str, Any]:
+        boxes = [self.curves[name] for name in names]
+        scores = {
+            "objects": int(counts.labelled.sum()),
+            "found": int(counts.found.sum()),
+            "ap50": _mean(curve.ap50 for curve in boxes),
+            "ap": _mean(curve.ap for curve in boxes),
+            "voc_ap": _mean(curve.voc_ap for curve in boxes),
+            "recall_at_fppi": {
+                str(rate): _mean(curve.recall_at(rate) for curve in boxes)
+                for rate in FALSE_ALARMS_PER_IMAGE
+            },
+            "precision": counts.precision,
+            "recall": counts.recall,
+            "count_error": counts.error,
+            "count_bias": counts.bias,
+        }
+        if masks := [self._mask_curves[name] for name in names if name in self._mask_curves]:
+            scores["mask_ap50"] = _mean(curve.ap50 for curve in masks)
+            scores["mask_ap"] = _mean(curve.ap for curve in masks)
+        return scores
+
+
+def evaluate(
+    model: Finder, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+) -> Evaluation:
+    """Score a model on a dataset's test split, or its validation split, or else all of it.
+
+    Classes are matched by name. An image that cannot be read is left out, with a warning.
+    """
+    dataset = dataset.for_testing()
+    _check_labels(model, dataset, masks)
+    readable: list[Sample] = []
+    problems: list[Problem] = []
+
+    def rasters() -> Iterator[Raster]:
+        for sample in dataset:
+            try:
+                raster = sample.read()
+            except InputError as error:
+                problems.append(Problem("unreadable image", sample.name, str(error)))
+                warnings.warn(f"{error}; it is not scored", InputWarning, stacklevel=2)
+            else:
+                readable.append(sample)
+                yield raster
+
+    matches, mask_matches = [], []
+    progress("Evaluating", 0, len(dataset))
+    for number, found in enumerate(model.predict_many(rasters(), confidence=0, masks=masks)):
+        boxes = replace(found, outlines=None)
+        matches.append(match(boxes, readable[number]))
+        if masks:
+            mask_matches.append(replace(match(found, readable[number], masks=True), found=boxes))
+        progress("Evaluating", len(matches) + len(problems), len(dataset))
+    result = Evaluation(matches, model.thresholds, mask_matches, problems)
+    if not result.curves:
+        raise InputError(f"{dataset.source}: no image with labelled objects could be read")
+    return result
+
+
+def _check_labels(model: Finder, dataset: Dataset, masks: bool) -> None:
+    labels = [sample.objects[~sample.crowd] for sample in dataset]
+    names = {name for objects in labels for name in objects.class_name}
+    if not names:
+        raise InputError(f"{dataset.source} has no labelled objects to score against")
+    if names.isdisjoint(model.classes):
+        raise InputError(
+            f"{dataset.source} labels {', '.join(sorted(names))}, but the model knows "
+            f"{', '.join(model.classes)}. Classes are matched by name."
+        )
+    if masks and all(o is None for objects in labels for o in objects.outlines or ()):
+        raise InputError(f"{dataset.source} has only boxes, so masks cannot be scored")
+    if unknown := sorted(names - set(model.classes)):
+        message = f"The model does not know {', '.join(unknown)}; every such object is a miss"
+        warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def _mean(values: Iterable[float]) -> float:
+    return float(np.mean(list(values)))

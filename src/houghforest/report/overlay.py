@@ -1,0 +1,52 @@
+"""Objects drawn on their image."""
+
+import cv2
+import numpy as np
+
+from houghforest.data import Crop, Detections, Raster
+from houghforest.data.arrays import Array, Floats
+from houghforest.report import pictures
+from houghforest.report.pictures import Colour, class_colour
+
+LONG_SIDE = (640, 4096)
+"""Smaller images are enlarged so that lines do not hide the objects; larger ones are shrunk."""
+FEW_OBJECTS = 12
+"""Up to this many objects get their confidence written on them."""
+TINT = 0.25
+
+
+def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
+    """An RGB picture of each object's outline, or else its box, above the count of each class."""
+    zoom = float(np.clip(max(raster.size), *LONG_SIDE)) / max(raster.size)
+    canvas = pictures.resized(pictures.as_rgb(raster), zoom)
+    thickness = max(2, max(canvas.shape) // 900)
+    crops = found.crops
+    for i in np.argsort(found.confidence, kind="stable"):
+        colour, crop = class_colour(found.class_id[i]), crops[i]
+        if crop is not None and crop.area:
+            _outline(canvas, crop, zoom, colour, thickness - 1)
+        else:
+            pictures.frame(canvas, found.xyxy[i] * zoom, colour, thickness)
+        if len(found) <= FEW_OBJECTS and found.confidence[i] < 1:
+            _tag(canvas, f"{found.confidence[i]:.2f}", found.xyxy[i] * zoom, colour)
+    counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
+    return pictures.with_caption(canvas, counts) if legend else canvas
+
+
+def _outline(canvas: Array, crop: Crop, zoom: float, colour: Colour, thickness: int) -> None:
+    x0, y0, x1, y1 = (round(edge * zoom) for edge in crop.box)
+    window = canvas[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
+    if not window.size:
+        return
+    inside = cv2.resize(crop.pixels.astype(np.float32), window.shape[1::-1]) >= 0.5
+    window[inside] = window[inside] * (1 - TINT) + np.multiply(colour, TINT)
+    rings, _ = cv2.findContours(
+        inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x0, y0)
+    )
+    cv2.polylines(canvas, rings, True, colour, thickness, cv2.LINE_AA)
+
+
+def _tag(canvas: Array, text: str, box: Floats, colour: Colour) -> None:
+    x, y = round(box[0]), max(round(box[1]) - pictures.LINE_HEIGHT, 0)
+    canvas[y : y + pictures.LINE_HEIGHT, x : x + pictures.text_width(text) + 6] = colour
+    pictures.write(canvas, text, x + 3, y, pictures.PAPER)
