@@ -1,0 +1,1 @@
+"""An image as nested regions: the hierarchy, each region's descriptor, and their relations."""
