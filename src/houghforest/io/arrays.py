@@ -49,7 +49,7 @@ def dataset_from_arrays(
             names = np.atleast_1d(names).tolist()
             if len(names) != len(corners):
                 raise ValueError(f"it has {len(corners)} boxes, but {len(names)} labels")
-            for name, box in zip(names, corners, strict=True):
+            for name, box in zip(names, corners.tolist(), strict=True):
                 if not isinstance(name, str) and name == int(name):
                     numbers.add(name := int(name))
                 sheet.add_box(str(name), box)

@@ -3,9 +3,10 @@
 import pickle
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import NoReturn
 
@@ -38,6 +39,7 @@ class Builder:
         self.problems: list[Problem] = []
         self.files: set[Path] = set()
         self._numbers: dict[str, int | None] = {}
+        self._parent = cache(attrgetter("parent"))
         self._root = source if source.is_dir() else source.parent
 
     def declare(self, name: str, number: int | None = None) -> None:
@@ -48,39 +50,59 @@ class Builder:
         """Counts a problem that belongs to no labelled image."""
         self.problems.append(Problem(kind, file, detail))
 
-    def split_of(self, file: Path, named_after_image: bool = False) -> str:
-        """The split that a label file's place in the export puts it in."""
-        if file == self.source or not file.is_relative_to(self._root):
-            return ""
-        return split_named(*file.relative_to(self._root).parts[: -1 if named_after_image else None])
+    def split_of(self, file: Path) -> str:
+        """The split that a label file's name or place in the export puts its images in."""
+        return "" if file == self.source else split_named(*self._folder_in_export(file), file.name)
+
+    def _folder_in_export(self, file: Path) -> tuple[str, ...]:
+        above = self._root.parts
+        return file.parts[len(above) : -1] if file.parts[: len(above)] == above else ()
 
     def sheet(
         self,
-        references: str | Iterable[str],
+        references: str | list[str],
         file: Path,
         size: tuple[object, object] = (0, 0),
         split: str = "",
         hint: str = "",
+        near: Path | None = None,
     ) -> Sheet:
-        """Starts the labels of the first image of `references` that can be found from `file`.
+        """Starts the labels of the first image of `references` that can be found.
 
         Args:
+            file: The label file.
             size: The width and height that the labels state, if they do.
             hint: A name that the images' folder may have.
+            near: Where to look from, if not from the label file's folder.
         """
-        names = [references] if isinstance(references, str) else [r for r in references if r]
-        names = [name.strip().replace("\\", "/") for name in names]
-        near = file.parent
-        found = ((name, self.lookup.find(name, near, hint)) for name in names)
-        name, path = next(((name, path) for name, path in found if path), (names[0], None))
-        stated = (_side(size[0]), _side(size[1]))
-        sheet = Sheet(_relative(name), file, split, stated, stated if all(stated) else (0, 0))
-        if path:
-            self.attach(sheet, path)
-        else:
-            places = self.lookup.places(near)
-            sheet.fault = Problem("missing image", sheet.name, f"not found in {places}")
+        references = [references] if isinstance(references, str) else references
+        names = [name.strip().replace("\\", "/") for name in references if name] or ["unnamed"]
+        near, stated = near or self._parent(file), (_side(size[0]), _side(size[1]))
+        sheet = Sheet(_relative(names[0]), file, split, stated, stated if all(stated) else (0, 0))
         self.sheets.append(sheet)
+        for name in names:
+            if path := self.lookup.find(name, near, hint):
+                sheet.name = _relative(name)
+                self.attach(sheet, path)
+                return sheet
+        places = self.lookup.places(near)
+        sheet.fault = Problem("missing image", sheet.name, f"not found in {places}")
+        return sheet
+
+    def own_sheet(
+        self,
+        references: list[str],
+        file: Path,
+        size: tuple[object, object] = (0, 0),
+        near: Path | None = None,
+    ) -> Sheet:
+        """`sheet` for a label file that is about one image, and named after it."""
+        folder = self._folder_in_export(file)
+        if self.images:
+            # The images' folders may mirror the labels', and then tell same names apart.
+            references = [r if "/" in r else "/".join([*folder, r]) for r in references if r]
+        sheet = self.sheet(references, file, size, split_named(*folder), near=near)
+        sheet.name = sheet.name.rpartition("/")[2]
         return sheet
 
     def attach(self, sheet: Sheet, path: Path) -> None:
@@ -94,16 +116,23 @@ class Builder:
             detail = str(error).removeprefix(f"{path}: ")
             sheet.fault = Problem("unreadable image", sheet.name, detail)
 
-    def count_unlabelled(self, besides: Iterable[Path] = ()) -> None:
+    def pair_with_only_image(self) -> None:
+        """Gives a label file that names no image the one beside it, if each is alone there."""
+        neighbours = Counter(self.images or sheet.file.parent for sheet in self.sheets)
+        for sheet in self.sheets:
+            alone = not sheet.path and neighbours[self.images or sheet.file.parent] == 1
+            if alone and (path := self.lookup.only_image(sheet.file.parent)):
+                self.attach(sheet, path)
+                sheet.note("image assumed", f"is the only image near {sheet.file.name}")
+
+    def count_unlabelled(self) -> None:
         """Counts the images that lie among the labelled ones and have no label file."""
-        used = [sheet.path for sheet in self.sheets if sheet.path]
-        known = {path.absolute() for path in chain(used, besides)}
-        for folder in sorted({path.absolute().parent for path in used}):
-            self.problems += [
-                Problem("unlabelled image", path.name, "has no label file, and is left out")
-                for path in walk(folder, 0)
-                if is_image(path) and path not in known
-            ]
+        known = {file.absolute() for s in self.sheets for file in (s.path, s.file) if file}
+        counted = {problem.file.rpartition("/")[2] for problem in self.problems}
+        for folder in sorted({s.path.absolute().parent for s in self.sheets if s.path}):
+            for path in walk(folder, 0):
+                if is_image(path) and path not in known and path.name not in counted:
+                    self.note("unlabelled image", path.name, "has no label file, and is left out")
 
     def finish(self) -> Dataset:
         """The dataset, with every box in order and inside its image."""
@@ -164,7 +193,9 @@ def _make_names_unique(sheets: list[Sheet]) -> None:
     seen: Counter[str] = Counter()
     for sheet in sheets:
         if counts[sheet.name] > 1:
-            name = f"{sheet.split}/{sheet.name}" if sheet.split else sheet.name
+            name = (
+                f"{sheet.split or (sheet.path or sheet.file).absolute().parent.name}/{sheet.name}"
+            )
             seen[name] += 1
             sheet.name = name if seen[name] == 1 else f"{name} ({seen[name]})"
 

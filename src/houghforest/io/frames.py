@@ -60,7 +60,7 @@ def _move(
         pairs = points(np.array(old, float).reshape(-1, 2)).reshape(-1, 2, 2)
         # Mirroring swaps corners, and that is not the labeller's slip.
         backwards = np.diff(points(np.array([(0.0, 0.0), (1.0, 1.0)])), axis=0) < 0
-        return list(np.where(backwards, pairs[:, ::-1], pairs).reshape(-1, 4))
+        return list(np.where(backwards, pairs[:, ::-1], pairs).reshape(-1, 4).tolist())
 
     def outline(old: Outline | None) -> Outline | None:
         if old is None:

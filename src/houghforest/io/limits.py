@@ -7,9 +7,10 @@ from houghforest.errors import InputError
 MAX_PIXELS = 500_000_000
 MAX_DECODED_BYTES = 2**32
 MAX_LABEL_BYTES = 2**30
+MAX_ROI_BYTES = 2**28
 MAX_YAML_BYTES = 2**20
 MAX_COORDINATE = 1e9
-MAX_CLASS_NUMBER = 100_000
+MAX_FOLDER_DEPTH = 4
 
 
 def check_pixels(name: Path | str, width: int, height: int) -> None:

@@ -10,9 +10,11 @@ from pathlib import Path
 from houghforest.io.files import is_image, walk
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
-MASK_FOLDERS = ("masks", "mask", "labels", "segmentationobject", "segmentationclass")
+MASK_FOLDERS = ("masks", "mask", "labels", "instances", "segmentationobject")
+MASK_AFFIX = re.compile(r"(?i)^masks?(?![a-z])[-_ ]?|[-_ .](cp_)?(masks?|labels?|seg|instances)$")
 
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+_NOT_IMAGES = (*MASK_FOLDERS, "segmentationclass", "depth")
 _Listing = dict[str, list[Path]]
 
 
@@ -32,6 +34,17 @@ def plain(name: str) -> str:
 def stem(name: str) -> str:
     """A file name without its image suffix, if it has one."""
     return name.rpartition(".")[0] if is_image(name) else name
+
+
+def mask_folder(file: Path) -> Path | None:
+    """The folder of label images that a file lies in, or in a split of."""
+    return next((f for f in file.absolute().parents[:2] if plain(f.name) in MASK_FOLDERS), None)
+
+
+def is_mask(file: Path) -> bool:
+    """Whether an image's name or folder says that it is a label image."""
+    named = MASK_AFFIX.search(file.stem) and file.suffix.lower() not in (".jpg", ".jpeg")
+    return is_image(file) and bool(named or mask_folder(file))
 
 
 class ImageLookup:
@@ -59,6 +72,12 @@ class ImageLookup:
                         return exact[0]
         return None
 
+    def only_image(self, near: Path) -> Path | None:
+        """The image beside a label file, if there is exactly one."""
+        listing = self._files(self._images or near, 0, "")
+        paths = {path for paths in listing.values() for path in paths}
+        return paths.pop() if len(paths) == 1 else None
+
     def places(self, near: Path) -> str:
         """Where `find` looks, for a message."""
         if self._images:
@@ -70,7 +89,7 @@ class ImageLookup:
 
     def _listings_for(self, folder: str, near: Path, hint: str) -> list[_Listing]:
         roots = [self._images] if self._images else self._roots(near)
-        split = split_named(near.name, hint)
+        split = split_named(near.name, hint, *folder.split("/")[-2:])
         bases = [sub for root in roots for sub in self._named_after(root, hint, split)]
         parts = [part for part in folder.split("/") if part][-16:]
         tails = ["/".join(parts[start:]) for start in range(len(parts))]
@@ -80,14 +99,14 @@ class ImageLookup:
             places += [*bases, *roots, Path(folder)]
         else:
             places += [*roots[:1], *bases, *roots[1:]]
-        listings = [self._files(place, 0) for place in places]
+        listings = [self._files(place, 0, "") for place in places]
         if self._images:
-            listings.append(self._files(self._images, 8))
+            listings.append(self._files(self._images, 8, split))
         else:
             listings += [
-                self._files(root, 8) for root in roots if plain(root.name) in IMAGE_FOLDERS
+                self._files(root, 8, split) for root in roots if plain(root.name) in IMAGE_FOLDERS
             ]
-            listings.append(self._files(near, 1))
+            listings.append(self._files(near, 1, split))
         return [listing for listing in listings if listing]
 
     def _roots(self, near: Path) -> list[Path]:
@@ -118,12 +137,18 @@ def _folders(folder: Path) -> list[Path]:
         return []
 
 
-def _files(folder: Path, depth: int) -> _Listing:
-    """The images of a folder, under their names and under `stem.*`."""
+def _files(folder: Path, depth: int, split: str) -> _Listing:
+    """The images of a folder, under their names and under `stem.*`, but for other splits' own."""
     listing = defaultdict(list)
     for path in walk(folder, depth) if os.path.isdir(folder) else ():  # noqa: PTH112 (never raises)
-        inside = path.parent != folder and plain(path.parent.name)
-        if is_image(path.name) and inside not in (*MASK_FOLDERS, "depth"):
+        between = path.parts[len(folder.parts) : -1]
+        foreign = any(plain(name) in _NOT_IMAGES for name in between)
+        if (
+            is_image(path.name)
+            and not foreign
+            and (not split or split_named(*between) in ("", split))
+        ):
             listing[plain(path.name)].append(path)
-            listing[plain(path.stem) + ".*"].append(path)
+            for short in {path.stem, path.stem.removesuffix(".ome")}:
+                listing[plain(short) + ".*"].append(path)
     return dict(listing)

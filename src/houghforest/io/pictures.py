@@ -1,5 +1,6 @@
 """JPEG, PNG and the other everyday image files, through Pillow."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -22,20 +23,30 @@ def header(path: Path) -> tuple[tuple[int, int], Orientation]:
         return image.size, _orientation(image)
 
 
-def read(path: Path) -> Raster:
+def read(file: Path | BytesIO, name: str = "") -> Raster:
     """The picture as it looks."""
-    with _open(path) as image:
+    name = name or str(file)
+    with _open(file) as image:
         if image.format == "PNG" and ";16" in str(image.tile[0].args) and image.mode != "I;16":
             from imagecodecs import png_decode  # Pillow would cut 16-bit colour to 8 bits.
 
-            return from_pixels(_orientation(image).pixels(png_decode(path.read_bytes())), str(path))
-        return from_pillow(image, str(path))
+            content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
+            return from_pixels(_orientation(image).pixels(png_decode(content)), name)
+        return from_pillow(image, name)
 
 
-def read_values(path: Path) -> Array:
+def read_values(path: Path | BytesIO) -> Array:
     """The numbers that the file stores, upright: a palette's indices and not its colours."""
     with _open(path) as image:
         return _orientation(image).pixels(np.asarray(image))
+
+
+def png_text(path: Path) -> dict[str, str]:
+    """The notes in a PNG's header; none for another type of file."""
+    if path.suffix.lower() != ".png":
+        return {}
+    with _open(path) as image:
+        return {str(key): value for key, value in image.info.items() if isinstance(value, str)}
 
 
 def from_pillow(image: Image.Image, name: str) -> Raster:
@@ -73,12 +84,12 @@ def on_white(colour: Array, alpha: Array, name: str, premultiplied: bool = False
     return Raster(colour, valid=alpha > 0, name=name)
 
 
-def _open(path: Path) -> ImageFile.ImageFile:
+def _open(path: Path | BytesIO) -> ImageFile.ImageFile:
     try:
         image = Image.open(path, formats=_FORMATS)
     except UnidentifiedImageError:
         raise ValueError("it is damaged, or of an unknown type") from None
-    check_pixels(path, *image.size)
+    check_pixels(path if isinstance(path, Path) else "an embedded image", *image.size)
     return image
 
 

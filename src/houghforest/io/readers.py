@@ -1,23 +1,173 @@
-"""Recognising a label file or folder, and reading it."""
+"""From a label file, or a folder as a labelling tool exported it, to a `Dataset`."""
 
 import os
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from houghforest.data import Dataset
+from houghforest.errors import InputError
 from houghforest.io.builder import Builder
-from houghforest.io.files import read_json, reading
-from houghforest.io.formats import coco, semantic
+from houghforest.io.files import is_image, read_lines, reading, walk
+from houghforest.io.limits import MAX_FOLDER_DEPTH
+from houghforest.io.lookup import is_mask, split_named
+from houghforest.io.recognition import TITLES, Labels, module, recognise
+from houghforest.io.sheet import Sheet
+
+_FILE_FOR_EACH_IMAGE = ("voc", "yolo", "labelme", "geojson", "imagej", "instances")
+_SETTINGS = (".yaml", ".yml", ".data")
+_KNOWN = ", ".join(list(TITLES.values())[:-1])
+_HINTS = {
+    ".zip": "unpack it, and name the folder",
+    ".npy": "Cellpose's .npy files are pickles, which can run code; save the masks as PNG or TIFF",
+    ".csv": "a table needs headings such as filename, class, xmin, ymin, xmax, ymax",
+    ".xlsx": "save it as CSV",
+}
+
+Found = dict[str, list[Path]]
+"""The label files of each format."""
 
 
 def read_dataset(
     path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None
 ) -> Dataset:
-    """The labelled images of a label file."""
-    path = Path(path)
-    builder = Builder(path, None if images is None else Path(images))
-    with reading(path, "labels"):
-        if path.suffix == ".txt":
-            semantic.read(builder, path)
-        else:
-            coco.read(builder, path, read_json(path))
-    return builder.finish()
+    """The labelled images of a label file or an exported folder, whose format is recognised.
+
+    No pixels are decoded, and the images may be absent. What was mended or left out is listed in
+    the result's `problems`.
+
+    Args:
+        images: The folder of the images, if they are not near the labels.
+    """
+    source = Path(path).expanduser()
+    folder = None if images is None else Path(images).expanduser()
+    if folder and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        raise InputError(f"{folder}: is not a folder of images")
+    if not os.path.exists(source):  # noqa: PTH110 (never raises)
+        raise InputError(f"{source}: there is no such file or folder")
+    with reading(source, "labels"):
+        read = _read_folder if source.is_dir() else _read_file
+        format, builder = read(source, lambda: Builder(source, folder))
+        if format == "voc":
+            module("voc").assign_splits(builder)
+        if format in ("geojson", "imagej"):
+            builder.pair_with_only_image()
+        if format in _FILE_FOR_EACH_IMAGE and (source.is_dir() or len(builder.sheets) > 1):
+            builder.count_unlabelled()
+        return builder.finish()
+
+
+def _read(builder: Builder, file: Path, labels: Labels) -> None:
+    with reading(file, f"{TITLES[labels.format]} labels"):
+        module(labels.format).read(builder, file, labels.content)
+
+
+def _read_file(file: Path, new_builder: Callable[[], Builder]) -> tuple[str, Builder]:
+    builder, suffix = new_builder(), file.suffix.lower()
+    if suffix == ".txt":
+        return _read_text_file(builder, file), builder
+    if is_image(file) and not is_mask(file):
+        raise InputError(
+            f"{file}: is an image; name its label file or folder. A label image is known by a "
+            "name such as NAME_masks.png, or by lying in a folder called masks"
+        )
+    if not (labels := Labels("instances") if is_image(file) else recognise(file)):
+        hint = _HINTS.get(suffix, f"the known formats are {_KNOWN}")
+        raise InputError(f"{file}: is not a label file that can be recognised; {hint}")
+    _read(builder, file, labels)
+    return labels.format, builder
+
+
+def _read_text_file(builder: Builder, file: Path) -> str:
+    if _has_class_maps(file.parent) and file.name != "classes.txt":
+        _read(builder, file, Labels("semantic"))
+        return "semantic"
+    if file.absolute().parent.parent.name == "ImageSets":
+        module("voc").read_list(builder, file)
+        return "voc list"
+    if any(map(is_image, read_lines(file)[:1])):
+        module("yolo").read_list(builder, file)
+        return "yolo list"
+    module("yolo").read_files(builder, [file])
+    return "yolo"
+
+
+def _has_class_maps(folder: Path) -> bool:
+    """Whether `labels/` holds pictures that `classes.txt` explains."""
+    files = walk(folder / "labels", 1) if (folder / "classes.txt").is_file() else []
+    return any(map(is_image, files)) and not any(file.suffix == ".txt" for file in files)
+
+
+def _read_folder(folder: Path, new_builder: Callable[[], Builder]) -> tuple[str, Builder]:
+    """Reads every label file by its own format. Exactly one format must be there."""
+    builders: dict[str, Builder] = defaultdict(new_builder)
+    if _has_class_maps(folder):
+        lists = [file for file in sorted(folder.glob("*.txt")) if split_named(file.stem)]
+        for file in lists or [folder / "labels"]:
+            _read(builders["semantic"], file, Labels("semantic"))
+        return builders.popitem()
+    files = walk(folder, MAX_FOLDER_DEPTH)
+    found, damaged = _read_recognised(files, builders)
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    rows = [file for file in texts if module("yolo").has_rows(file)]
+    if "yolo" not in found and (rows or (not found and folder / "classes.txt" in texts)):
+        found["yolo"] = rows[:1]
+        with reading(folder, "YOLO labels"):
+            module("yolo").read_files(builders["yolo"], texts)
+    if not found:
+        for file in filter(is_mask, files):
+            found["instances"].append(file)
+            _read(builders["instances"], file, Labels("instances"))
+    _refuse_rivals(folder, found, builders)
+    suffixes = {file.suffix for own in found.values() for file in own}
+    for file, error in damaged.items():
+        if not found or file.suffix in suffixes:
+            raise error
+    if not found:
+        raise InputError(f"{folder}: holds no label files; the known formats are {_KNOWN}")
+    return builders.popitem()
+
+
+def _read_recognised(
+    files: list[Path], builders: dict[str, Builder]
+) -> tuple[Found, dict[Path, InputError]]:
+    """Reads files as they are met. Also gives the errors of those that could not be parsed."""
+    found, damaged = defaultdict(list), {}
+    for file in files:
+        try:
+            labels = recognise(file)
+        except InputError as error:
+            damaged[file] = error
+            continue
+        if labels:
+            found[labels.format].append(file)
+            _read(builders[labels.format], file, labels)
+    return found, damaged
+
+
+def _refuse_rivals(folder: Path, found: Found, builders: dict[str, Builder]) -> None:
+    """Labels in two formats, or two files about the same images, are the user's to choose from."""
+    whole_sets = (builders[format] for format in found if format not in _FILE_FOR_EACH_IMAGE)
+    if len(found) < 2 and len(found.get("yolo", ())) < 2 and not any(map(_overlap, whole_sets)):
+        return
+    choices: dict[str, None] = {}
+    for format, files in found.items():
+        for file in files:
+            one_of_many = format in _FILE_FOR_EACH_IMAGE and file.suffix not in _SETTINGS
+            place = file.parent if one_of_many else file
+            name = f"its *{file.suffix} files" if place == folder else place.relative_to(folder)
+            choices[f"{name} ({TITLES[format]})"] = None
+    raise InputError(
+        f"{folder}: holds more than one set of labels; name one, or move the others away: "
+        + ", ".join(list(choices)[:12])
+    )
+
+
+def _overlap(builder: Builder) -> bool:
+    """Whether two files label one image, other than as parts of two named splits."""
+    first: dict[object, Sheet] = {}
+    for sheet in builder.sheets:
+        other = first.setdefault(sheet.path or (sheet.file.parent, sheet.name), sheet)
+        if other.file != sheet.file and len({other.split, sheet.split} - {""}) < 2:
+            return True
+    return False

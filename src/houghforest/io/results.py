@@ -1,5 +1,6 @@
 """What the writers of the formats are given."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,3 +21,16 @@ class Result(NamedTuple):
 
     image: ImageFile
     found: Detections
+
+    def rows(self) -> list[tuple[str, list[float], float]]:
+        """Each object's class, corners and confidence, with no more digits than mean anything."""
+        boxes = self.found.xyxy.astype(float).round(2).tolist()
+        confidences = self.found.confidence.astype(float).round(5).tolist()
+        return list(zip(self.found.class_name, boxes, confidences, strict=True))
+
+    def image_from(self, file: Path) -> str:
+        """The way to the image from a label file."""
+        image = self.image.path.parent.resolve() / self.image.path.name
+        if image.drive != file.resolve().drive:
+            return image.as_posix()
+        return Path(os.path.relpath(image, file.resolve().parent)).as_posix()

@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from houghforest.data import Crop, Outline, Polygons, Problem, Raster
-from houghforest.data.arrays import Floats, Ints
+from houghforest.data.arrays import Ints
 from houghforest.io.orientation import Orientation
+from houghforest.io.rings import extent
 
 DEFAULT_CLASS = "object"
 """The class of objects whose format or file names none."""
 
-Box = Sequence[float] | Floats
+Box = Sequence[float]
 Row = tuple[Box, str, float, bool, Outline | None]
 """An object's corners, class name, confidence, crowd mark and outline."""
-
-_ELLIPSE_POINTS = 64
 
 
 @dataclass(eq=False, slots=True)
@@ -71,9 +70,9 @@ class Sheet:
         else:
             self.skip("polygon of under three points")
 
-    def add_mask(self, name: str, crop: Crop, confidence: float = 1.0) -> None:
+    def add_mask(self, name: str, crop: Crop, confidence: float = 1.0, crowd: bool = False) -> None:
         """Adds an object by its pixels."""
-        self.add_box(name, crop.box, confidence, outline=crop)
+        self.add_box(name, crop.box, confidence, crowd, crop)
 
     def skip(self, shape: str) -> None:
         """Counts a shape that encloses no object, such as a point or a line."""
@@ -82,29 +81,3 @@ class Sheet:
     def note(self, kind: str, detail: str) -> None:
         """Counts a problem with this image's labels."""
         self.problems.append(Problem(kind, self.name, detail))
-
-
-def extent(points: ArrayLike) -> list[float]:
-    """The box around some points."""
-    points = np.asarray(points, float).reshape(-1, 2)
-    return [*points.min(0).tolist(), *points.max(0).tolist()]
-
-
-def corners(box: Box) -> Floats:
-    """A box as a ring of four points."""
-    x0, y0, x1, y1 = box
-    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)
-
-
-def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0.0) -> Floats:
-    """An ellipse as a ring, turned clockwise on the screen."""
-    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)
-    ring = np.stack([np.cos(angles), np.sin(angles)], 1) * np.asarray(radii, float)
-    return turned(ring + np.asarray(centre, float), centre, degrees)
-
-
-def turned(points: Floats, pivot: ArrayLike, degrees: float) -> Floats:
-    """The points turned clockwise on the screen about `pivot`."""
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    pivot = np.asarray(pivot, float)
-    return (points - pivot) @ np.array([[cos, sin], [-sin, cos]]) + pivot

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Literal, NamedTuple
 
 from houghforest.data import Detections
 from houghforest.errors import InputError
+from houghforest.io import recognition
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard
 from houghforest.io.results import Result, Run
@@ -63,7 +63,7 @@ def open_writer(
     """
     layout = _layout(output, format)
     guard = guard or Guard(image.path for image in images)
-    module = import_module(f"houghforest.io.formats.{layout.module}")
+    module = recognition.module(layout.module)
     run = Run(output, tuple(classes), None if category_ids is None else tuple(category_ids))
     if layout.one_file:
         yield from _one_file(module, run, layout.suffix, guard)

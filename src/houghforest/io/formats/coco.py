@@ -13,7 +13,8 @@ from houghforest.data import Crop, Detections, Outline, Polygons, Rle
 from houghforest.io.builder import Builder
 from houghforest.io.limits import check_pixels
 from houghforest.io.results import Result, Run
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet, extent
+from houghforest.io.rings import extent
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
 # pycocotools reads past the end of a text whose last number is unfinished.
 _COMPRESSED_RUNS = re.compile(r"[0-o]*[0-O]")
@@ -82,6 +83,8 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
     else:
         return sheet.skip("annotation without a box or an outline")
     crowd = annotation.get("iscrowd") in (1, "1") or annotation.get("ignore") in (1, "1")
+    if crowd and isinstance(outline, Rle) and "occluded" in (annotation.get("attributes") or ()):
+        crowd = False  # CVAT marks every mask as a crowd, because it is stored as runs.
     score = annotation.get("score")
     return sheet.rows.append((box, name, 1.0 if score is None else float(score), crowd, outline))
 

@@ -9,15 +9,15 @@ from houghforest.data import VOID
 from houghforest.data.arrays import Ints
 from houghforest.errors import InputError
 from houghforest.io.builder import Builder
-from houghforest.io.files import read_lines
+from houghforest.io.files import read_lines, walk
 from houghforest.io.images import read_values
 from houghforest.io.lookup import ImageLookup, stem
 
 _VOID_VALUES = (255, 65535, -1)
 
 
-def read(builder: Builder, file: Path) -> None:
-    """Adds the images that one list names."""
+def read(builder: Builder, file: Path, _: object = None) -> None:
+    """Adds the images that one list names, or all those of the folder `labels`."""
     classes = read_lines(file.with_name("classes.txt"))
     if len(set(classes)) < len(classes):
         raise InputError(f"{file.with_name('classes.txt')}: lists a class twice")
@@ -25,9 +25,10 @@ def read(builder: Builder, file: Path) -> None:
         builder.declare(name, number)
     folder = file.with_name("labels")
     labels = ImageLookup(folder)
-    for line in read_lines(file):
+    for line in [p.stem for p in walk(file, 0)] if file == folder else read_lines(file):
         if label := labels.find(stem(line) + ".png", folder):
             sheet = builder.sheet(line, file, split=builder.split_of(file))
+            builder.files |= {label, file.with_name("classes.txt")}
             sheet.read_classes = partial(_read_classes, label, len(classes), sheet.size)
         else:
             builder.note("unlabelled image", line, f"has no label image in {folder}")

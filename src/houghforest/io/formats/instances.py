@@ -1,0 +1,115 @@
+"""Label images with a number for each object and 0 elsewhere: StarDist, Cellpose and VOC."""
+
+import json
+import re
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from scipy import ndimage
+
+from houghforest.data import Crop
+from houghforest.data.arrays import Ints
+from houghforest.errors import InputError
+from houghforest.io.builder import Builder
+from houghforest.io.files import read_lines
+from houghforest.io.images import read_values
+from houghforest.io.lookup import MASK_AFFIX, mask_folder
+from houghforest.io.pictures import png_text
+from houghforest.io.results import Result, Run
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+
+_OBJECTS_KEY = "houghforest objects"
+_VOC_VOID = 255
+# One number in more pieces than this is more likely a class than an object.
+_MANY_PIECES = 8
+
+
+def read(builder: Builder, file: Path, _: object = None) -> None:
+    """Adds the image that one label image belongs to."""
+    if file.suffix.lower() in (".jpg", ".jpeg"):
+        raise ValueError("JPEG blurs the numbers of a label image; save it as PNG or TIFF")
+    values = read_values(file, "a label image")
+    sheet = _sheet(builder, file, values.shape[::-1])
+    described = json.loads(png_text(file).get(_OBJECTS_KEY, "[]"))
+    classes = _voc_classes(file, values)
+    if classes:
+        values = np.where(values == _VOC_VOID, 0, values)
+    numbers, labels = _numbered(values)
+    if len(numbers) == 1 and values.dtype.itemsize == 1 and not classes:
+        labels, count = ndimage.label(labels, np.ones((3, 3)))
+        numbers = np.arange(1, count + 1)
+        sheet.note("binary mask", "each separate patch is read as one object")
+    for index, (number, window) in enumerate(
+        zip(numbers, ndimage.find_objects(labels), strict=True)
+    ):
+        crop = Crop(window[1].start, window[0].start, labels[window] == index + 1)
+        if classes:
+            name, confidence = classes[1][np.bincount(classes[0][window][crop.pixels]).argmax()], 1
+        else:
+            name, confidence = (
+                described[number - 1] if number <= len(described) else (DEFAULT_CLASS, 1)
+            )
+        if (
+            not described
+            and (pieces := ndimage.label(crop.pixels, np.ones((3, 3)))[1]) > _MANY_PIECES
+        ):
+            sheet.note("object in many pieces", f"number {number} has {pieces}; is it a class?")
+        sheet.add_mask(str(name), crop, confidence)
+
+
+def _sheet(builder: Builder, file: Path, size: tuple[int, ...]) -> Sheet:
+    bare = MASK_AFFIX.sub("", file.stem)
+    renamed = [re.sub("(?i)masks?|labels?", word, file.stem) for word in ("img", "image")]
+    names = [name for name in (bare, f"{bare}_img", *renamed) if name and name != file.stem]
+    if folder := mask_folder(file):
+        inner = file.absolute().parent.relative_to(folder)
+        names = [(inner / name).as_posix() for name in (file.stem, *names)]
+    names = names or [f"the image of {file.name}"]
+    return builder.own_sheet(names, file, (size[0], size[1]), near=folder and folder.parent)
+
+
+def _numbered(values: Ints) -> tuple[Ints, Ints]:
+    """The objects' numbers, and the image renumbered from 1 without gaps."""
+    inside = values != 0
+    numbers, renumbered = np.unique(values[inside], return_inverse=True)
+    if not np.all((numbers > 0) & (numbers == np.round(numbers.astype(float)))):
+        raise ValueError("a label image holds whole numbers from 0 up, and this one does not")
+    labels = np.zeros(values.shape, np.int32)
+    labels[inside] = renumbered + 1
+    return numbers.astype(np.int64), labels
+
+
+def _voc_classes(file: Path, objects: Ints) -> tuple[Ints, list[str]] | None:
+    """The class of each pixel and the classes' names, if the file lies in a VOC layout."""
+    root = file.absolute().parent.parent
+    twin = root / "SegmentationClass" / file.name
+    if file.absolute().parent.name != "SegmentationObject":
+        return None
+    if not twin.is_file():
+        return np.zeros(objects.shape, np.uint8), [DEFAULT_CLASS]
+    values = read_values(twin, "a label image")
+    if values.shape != objects.shape:
+        raise InputError(f"{twin}: is not of the same size as {file}")
+    names: list[str] = []
+    if (listed := root / "class_names.txt").is_file():
+        names = read_lines(listed)
+    return values, [*names, *map(str, range(len(names), int(values.max()) + 1))]
+
+
+def encode(result: Result, path: Path, run: Run) -> bytes:
+    """A 16-bit PNG, numbered from 1 in the order of the results, with the classes in its text."""
+    found, content, text = result.found, BytesIO(), PngInfo()
+    if len(found) > np.iinfo(np.uint16).max:
+        raise InputError(f"{path}: a label image holds 65,535 objects, and there are {len(found)}")
+    labels = np.zeros(found.size[::-1], np.uint16)
+    for index, crop in reversed(list(enumerate(found.crops))):
+        if crop is None:
+            raise InputError(f"{path}: a label image needs outlines; predict with --masks")
+        labels[crop.window][crop.pixels] = index + 1
+    described = [(name, confidence) for name, _, confidence in result.rows()]
+    text.add_text(_OBJECTS_KEY, json.dumps(described))
+    Image.fromarray(labels).save(content, "PNG", pnginfo=text)
+    return content.getvalue()

@@ -1,0 +1,210 @@
+"""CSV with a row for each box. The columns are known by their headings."""
+
+import csv
+import re
+from collections.abc import Callable, Generator
+from functools import partial
+from io import StringIO
+from pathlib import Path
+from typing import TextIO
+
+from houghforest.io.builder import Builder
+from houghforest.io.files import is_image, read_text
+from houghforest.io.lookup import split_named
+from houghforest.io.results import Result, Run
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+
+_BOX_PREFIX = re.compile("^(b?box|bbx|boundingbox)")
+# In order of preference, and compared without case, spaces, punctuation or a unit in brackets.
+_HEADINGS = {
+    "image": "imagepath imgpath filepath path filename imagename imagefile imagefilename imgname "
+    "imgfname imgfile fname image img file imageid photo frame",
+    "class": "classname classlabel labelname categoryname label class category labels classes "
+    "species name type classid categoryid labelid",
+    "x0": "xmin minx x0 xtl left x topleftx",
+    "y0": "ymin miny y0 ytl top y toplefty",
+    "x1": "xmax maxx x2 xbr right bottomrightx",
+    "y1": "ymax maxy y2 ybr bottom bottomrighty",
+    "either x": "x1",
+    "either y": "y1",
+    "cx": "cx xc xcenter xcentre centerx centrex",
+    "cy": "cy yc ycenter ycentre centery centrey",
+    "w": "bboxwidth boxwidth bbxwidth boundingboxwidth w",
+    "h": "bboxheight boxheight bbxheight boundingboxheight h",
+    "width": "width",
+    "height": "height",
+    "image width": "imagewidth imgwidth imagew imgw",
+    "image height": "imageheight imgheight imageh imgh",
+    "confidence": "confidence score conf",
+    "crowd": "iscrowd isgroupof difficult",
+    "split": "split subset set",
+}
+_LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"))
+_HEADLESS = {"image": 0, "x0": 1, "y0": 2, "x1": 3, "y1": 4, "class": 5}
+_TITLE_ROWS = 20
+_BLANK = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_LARGEST_FRACTION = 1.5
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+")
+
+Rows = list[list[str]]
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet shows and does not run."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def parse(file: Path) -> Rows:
+    """The trimmed cells of a table, split at whichever of comma, semicolon and tab it uses."""
+    text = read_text(file)
+    head = text[:20_000].splitlines()[:_TITLE_ROWS]
+
+    def evidence(mark: str) -> tuple[int, int]:
+        rows = [row for line in head for row in csv.reader([line], delimiter=mark)]
+        return max((len(_columns(row)) for row in rows), default=0), sum(map(len, rows))
+
+    lines = StringIO(text, newline="")
+    rows = csv.reader(lines, delimiter=max(",;\t", key=evidence), skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def header(rows: Rows) -> tuple[int, dict[str, int]] | None:
+    """The index of the first row of boxes and the column of each role, if this is such a table."""
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        columns = _columns(row)
+        if "image" in columns and any(set(layout) <= set(columns) for layout in _LAYOUTS):
+            return index + 1, columns
+    first = next((row for row in rows if any(row)), [])
+    if len(first) == 6 and is_image(first[0]) and not first[5].replace(".", "").isdigit():
+        return 0, _HEADLESS  # keras-retinanet's layout.
+    return None
+
+
+def _columns(row: list[str]) -> dict[str, int]:
+    headings = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell[:60].lower()) for cell in row]
+    position = {
+        name: index
+        for index, heading in reversed(list(enumerate(headings)))
+        for name in (heading, _BOX_PREFIX.sub("", heading))
+    }
+    columns = {
+        role: found[0]
+        for role, names in _HEADINGS.items()
+        if (found := [position[name] for name in names.split() if name in position])
+    }
+    for axis in "xy":
+        if (column := columns.pop(f"either {axis}", None)) is not None:
+            columns.setdefault(f"{axis}1" if f"{axis}0" in columns else f"{axis}0", column)
+    # `width` is the box's where nothing else gives its size, and the image's otherwise.
+    for side, short in (("width", "w"), ("height", "h")):
+        if (column := columns.pop(side, None)) is not None:
+            sized = "x1" in columns or columns.get(short, column) != column
+            columns.setdefault(f"image {side}" if sized else short, column)
+    return columns
+
+
+def read(builder: Builder, file: Path, rows: Rows) -> None:
+    """Adds the images of one table. A row without a box marks an image without objects."""
+    start, columns = header(rows) or (0, {})
+    layout = next(layout for layout in _LAYOUTS if set(layout) <= set(columns))
+    records = {
+        line: {role: row[i] if i < len(row) else "" for role, i in columns.items()}
+        for line, row in enumerate(rows[start:], start + 1)
+        if any(row) and not (start and row == rows[start - 1])
+    }
+    numeric = (*layout, "image width", "image height")
+    cells = [record.get(role, "") for record in records.values() for role in numeric]
+    number = partial(_number, thousands=_thousands_mark(cells))
+    sheets: dict[tuple[str, str], Sheet] = {}
+    for line, record in records.items():
+        try:
+            if _is_remark(record, layout):
+                builder.note("skipped row", file.name, f"line {line} names no image")
+                continue
+            split = split_named(record.get("split", "")) or builder.split_of(file)
+            if (key := (record["image"], split)) not in sheets:
+                size = number(record.get("image width", "")), number(record.get("image height", ""))
+                sheets[key] = builder.sheet(
+                    _unescaped(record["image"]), file, size, split, file.stem
+                )
+            _add(sheets[key], record, layout, number)
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from None
+    reach = max((max(row[0]) for sheet in sheets.values() for row in sheet.rows), default=0)
+    for sheet in sheets.values():
+        sheet.fractions = reach <= _LARGEST_FRACTION
+
+
+def _is_remark(record: dict[str, str], layout: tuple[str, ...]) -> bool:
+    """Whether a row is a total or a note, and not an image with or without a box."""
+    image = record["image"]
+    if re.fullmatch(r"(?i)(grand |sub)?(totals?|sum)?:?|#.*", image):
+        return not is_image(image)
+    return " " in image and not is_image(image) and not any(record[role] for role in layout)
+
+
+def _add(
+    sheet: Sheet,
+    record: dict[str, str],
+    layout: tuple[str, ...],
+    number: Callable[[str], float | None],
+) -> None:
+    values = [value for role in layout if (value := number(record[role])) is not None]
+    if not values:
+        return
+    if len(values) < 4:
+        sheet.note("invalid box", f"only {len(values)} of its four numbers are given")
+        return
+    x, y, a, b = values
+    if layout[0] == "cx":
+        x, y = x - a / 2, y - b / 2
+    box = (x, y, x + a, y + b) if layout[2] == "w" else (x, y, a, b)
+    if not (name := _unescaped(record.get("class", DEFAULT_CLASS))):
+        sheet.note("object without a class", f"read as {DEFAULT_CLASS!r}")
+    confidence = _number(record.get("confidence", ""))
+    crowd = record.get("crowd", "").lower() in ("1", "1.0", "true", "yes")
+    sheet.add_box(name or DEFAULT_CLASS, box, 1 if confidence is None else confidence, crowd)
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _thousands_mark(cells: list[str]) -> str:
+    """Which of `,` and `.` is not the decimal mark, as the table's numbers together show."""
+    numbers = [cell for cell in cells if cell[-1:].isdigit()]
+    marked = [cell for cell in numbers if "," in cell or "." in cell]
+    telling = [c for c in marked if not _GROUPED.fullmatch(c) or ("," in c and "." in c)]
+    # `1,250` beside plain numbers that are all below a thousand can be read either way.
+    plain_digits = max((len(cell) for cell in numbers if cell.isdigit()), default=0)
+    # No image is 100,000 pixels wide, so `125.500` is a decimal.
+    if marked and not telling and 0 < plain_digits < 4 and max(map(len, marked)) < 7:
+        raise ValueError(
+            f"{marked[0]} could be a decimal or have a thousands separator; save the numbers "
+            "without separators, or with more or fewer than three decimals"
+        )
+    decimal_marks = {max(",.", key=cell.rfind) for cell in telling or marked}
+    return "" if len(decimal_marks) != 1 else ",.".replace(decimal_marks.pop(), "")
+
+
+def _number(cell: str, thousands: str = "") -> float | None:
+    if cell.lower() in _BLANK:
+        return None
+    digits = "".join(cell.removesuffix("px").split()).replace("\u2212", "-").replace("'", "")
+    try:
+        return float(digits.replace(thousands, "").replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{cell!r} is not a number") from None
+
+
+def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
+    """Writes each result that it is sent, until it is sent `None`."""
+    table = csv.writer(file)
+    table.writerow(
+        ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "confidence"]
+    )
+    while result := (yield):
+        image = [as_text(result.image.name), *result.found.size]
+        rows = [[*image, as_text(name), *box, score] for name, box, score in result.rows()]
+        table.writerows(rows or [image + [""] * 6])

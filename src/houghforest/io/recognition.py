@@ -1,0 +1,95 @@
+"""Telling which format a label file is in, from its suffix and its structure."""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+from zipfile import ZipFile
+
+from houghforest.io.files import read_json, read_xml, reading
+
+TITLES = {
+    "coco": "COCO",
+    "voc": "Pascal VOC",
+    "yolo": "YOLO",
+    "labelme": "LabelMe",
+    "cvat": "CVAT",
+    "label_studio": "Label Studio",
+    "via": "VIA",
+    "table": "CSV",
+    "geojson": "GeoJSON",
+    "imagej": "ImageJ ROI",
+    "instances": "label image",
+    "semantic": "class map",
+}
+"""Each format's module, and what messages call it."""
+
+
+class Labels(NamedTuple):
+    """A file's format, and its content as that format's `read` takes it."""
+
+    format: str
+    content: Any = None
+
+
+def module(format: str) -> ModuleType:
+    """A format's module, imported only now, with the libraries that it needs."""
+    return import_module(f"houghforest.io.formats.{format}")
+
+
+def recognise(file: Path) -> Labels | None:
+    """The labels that a file describes by itself. Text files and images depend on their folder."""
+    match file.suffix.lower():
+        case ".json" | ".geojson":
+            return _json(read_json(file))
+        case ".xml":
+            root = read_xml(file)
+            format = {"annotation": "voc", "annotations": "cvat"}.get(
+                root.tag.rpartition("}")[2].lower()
+            )
+            return Labels(format, root) if format else None
+        case ".csv" | ".tsv":
+            return _table(file)
+        case ".yaml" | ".yml" | ".data":
+            config = module("yolo").settings(file)
+            return Labels("yolo", config) if config else None
+        case ".roi":
+            return Labels("imagej")
+        case ".zip":
+            with reading(file, "a zip file"), ZipFile(file) as archive:
+                names = [n for n in archive.namelist() if not n.startswith("__MACOSX")]
+            rois = [name for name in names if name.lower().endswith(".roi")]
+            return Labels("imagej", rois) if rois or not names else None
+    return None
+
+
+def _json(document: Any) -> Labels | None:
+    first = document[0] if isinstance(document, list) and document else document
+    if not isinstance(first, dict):
+        return None
+    match first:
+        case {"images": list()} if first is document and first.keys() & {
+            "annotations",
+            "categories",
+        }:
+            return Labels("coco", document)
+        case {"shapes": list()} if first is document:
+            return Labels("labelme", document)
+        case {"type": "Feature" | "FeatureCollection" | "Polygon" | "MultiPolygon"}:
+            return Labels("geojson", document)
+        case {"data": dict()} if first.keys() & {"annotations", "completions"}:
+            return Labels("label_studio", document)
+        case {"annotation_id": _} | {"task": dict(), "result": list()}:
+            return Labels("label_studio", document)
+    match next(iter(first.values()), None):
+        case {"filename": _, "regions": _} if first is document:
+            return Labels("via", document)
+    return Labels("via", document) if "_via_img_metadata" in first else None
+
+
+def _table(file: Path) -> Labels | None:
+    with reading(file, "CSV"):
+        rows = module("table").parse(file)
+    if any("region_shape_attributes" in map(str.lower, row) for row in rows[:20]):
+        return Labels("via", rows)
+    return Labels("table", rows) if module("table").header(rows) else None
