@@ -108,7 +108,7 @@ def _located(written: str, *bases: Path) -> Path | None:
     ends = ["/".join(parts[start:]) for start in range(len(parts))]
     # A lone `images` or `labels` would be some other split's.
     shorter = [end for end in ends[1:] if end not in ("images", "labels")]
-    places = (base / end for end in (*ends[:1], path, *shorter) for base in bases)
+    places = (base / end for end in (*ends[:1], str(path), *shorter) for base in bases)
     return next(filter(Path.exists, places), None)
 
 

@@ -1,0 +1,62 @@
+"""What a dataset holds, in numbers."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from houghforest.data import VOID, Dataset, Problem
+from houghforest.data.arrays import Floats
+from houghforest.data.boxes import areas
+
+
+def census(dataset: Dataset) -> dict[str, Any]:
+    """Counts over all splits, ready for JSON. Crowd and difficult objects count; ignore areas not.
+
+    An object's size is the side of the square with its box's area, in pixels.
+    """
+    class_id = np.concatenate([sample.objects.class_id for sample in dataset])
+    sizes = np.sqrt(areas(np.concatenate([sample.objects.xyxy for sample in dataset])))
+    # Without its image, a box in fractions has no size in pixels.
+    boxes = [(s.objects.xyxy, all(s.objects.size)) for s in dataset]
+    known = np.concatenate([np.full(len(b), sized or b.max(initial=0) > 2) for b, sized in boxes])
+    totals = np.bincount(class_id, minlength=len(dataset.classes)).tolist()
+    counts = dict(zip(dataset.classes, totals, strict=True))
+    maps = _pixel_counts(dataset)
+    return {
+        "images": len(dataset),
+        "objects": len(class_id),
+        "classes": {name: count for name, count in counts.items() if count},
+        "unused_classes": [n for n, count in counts.items() if not count and not maps.get(n)],
+        "sizes": {
+            dataset.classes[i]: _spread(sizes[known & (class_id == i)])
+            for i in np.unique(class_id[known])
+        },
+        "splits": dict(Counter(sample.split for sample in dataset if sample.split)),
+        "usable_images": sum(sample.usable for sample in dataset),
+        "images_without_objects": sum(not len(s.objects) and not s.read_classes for s in dataset),
+        "outlines": sum(o is not None for s in dataset for o in s.objects.outlines or ()),
+        "crowd": sum(int(sample.crowd.sum()) for sample in dataset),
+        **({"pixels": maps} if maps else {}),
+        "problems": [problem._asdict() for problem in dataset.problems],
+    }
+
+
+def by_kind(dataset: Dataset) -> dict[str, list[Problem]]:
+    """The dataset's problems, the commonest kind first."""
+    kinds: dict[str, list[Problem]] = {}
+    for problem in dataset.problems:
+        kinds.setdefault(problem.kind, []).append(problem)
+    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
+
+
+def _spread(sizes: Floats) -> dict[str, float]:
+    values = np.quantile(sizes, [0, 0.5, 1]).round(1).tolist()
+    return dict(zip(("min", "median", "max"), values, strict=True))
+
+
+def _pixel_counts(dataset: Dataset) -> dict[str, int]:
+    """The pixels of each class, where the labels are class maps."""
+    maps = (sample.read_classes() for sample in dataset if sample.read_classes)
+    counts = [np.bincount(m[m != VOID], minlength=len(dataset.classes)) for m in maps]
+    return dict(zip(dataset.classes, np.sum(counts, 0).tolist(), strict=True)) if counts else {}
