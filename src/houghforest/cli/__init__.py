@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 from houghforest.cli.console import note
 from houghforest.errors import InputError, InputWarning
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("inspect",)
 INTERRUPTED = 130
 
 app = App(

@@ -15,6 +15,7 @@ import numpy as np
 from houghforest.data import Dataset, Detections, Problem, Sample
 from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.data.boxes import as_boxes, sides
+from houghforest.data.marks import apply_marks
 from houghforest.errors import InputError
 from houghforest.io.files import is_image, natural_order, reading, walk
 from houghforest.io.frames import align
@@ -153,7 +154,8 @@ class Builder:
         numbered = len(set(numbers)) == len(classes) > 0
         files = {file for sheet in self.sheets for file in (sheet.file, sheet.path) if file}
         ids = numbers if numbered else None
-        return Dataset(samples, classes, ids, problems, str(self.source), tuple(files | self.files))
+        dataset = Dataset(samples, classes, ids, problems, str(self.source), (*files, *self.files))
+        return apply_marks(dataset)
 
 
 def _side(value: object) -> int:

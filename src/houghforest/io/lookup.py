@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from houghforest.io.files import is_image, walk
@@ -14,6 +15,7 @@ MASK_FOLDERS = ("masks", "mask", "labels", "instances", "segmentationobject")
 MASK_AFFIX = re.compile(r"(?i)^masks?(?![a-z])[-_ ]?|[-_ .](cp_)?(masks?|labels?|seg|instances)$")
 
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+_DEEPEST = 8
 _NOT_IMAGES = (*MASK_FOLDERS, "segmentationclass", "depth")
 _Listing = dict[str, list[Path]]
 
@@ -55,7 +57,7 @@ class ImageLookup:
         # Each folder is listed once, so the cost of an image does not grow with the folder.
         self._files = cache(_files)
         self._folders = cache(_folders)
-        self._listings = cache(self._listings_for)
+        self._searches = cache(self._searches_for)
 
     def find(self, reference: str, near: Path, hint: str = "") -> Path | None:
         """The image that `reference` means in a label file in the folder `near`.
@@ -63,10 +65,10 @@ class ImageLookup:
         `hint` is the name of the label file or its subset, which may be the images' folder too.
         """
         folder, _, name = reference.rpartition("/")
-        listings = self._listings(folder, near, hint)
+        searches = self._searches(folder, near, hint)
         for key in (plain(name), plain(stem(name)) + ".*"):
-            for listing in listings:
-                if paths := listing.get(key):
+            for search in searches:
+                if paths := search().get(key):
                     exact = [path for path in paths if name in (path.name, path.stem)] or paths
                     if len({path.parent for path in exact}) == 1:
                         return exact[0]
@@ -87,7 +89,8 @@ class ImageLookup:
             "name the right folder with --images"
         )
 
-    def _listings_for(self, folder: str, near: Path, hint: str) -> list[_Listing]:
+    def _searches_for(self, folder: str, near: Path, hint: str) -> list[Callable[[], _Listing]]:
+        """The folders to look in, likeliest first. None is listed before it is needed."""
         roots = [self._images] if self._images else self._roots(near)
         split = split_named(near.name, hint, *folder.split("/")[-2:])
         bases = [sub for root in roots for sub in self._named_after(root, hint, split)]
@@ -99,15 +102,11 @@ class ImageLookup:
             places += [*bases, *roots, Path(folder)]
         else:
             places += [*roots[:1], *bases, *roots[1:]]
-        listings = [self._files(place, 0, "") for place in places]
-        if self._images:
-            listings.append(self._files(self._images, 8, split))
-        else:
-            listings += [
-                self._files(root, 8, split) for root in roots if plain(root.name) in IMAGE_FOLDERS
-            ]
-            listings.append(self._files(near, 1, split))
-        return [listing for listing in listings if listing]
+        deep = [root for root in roots if self._images or plain(root.name) in IMAGE_FOLDERS]
+        searches = [(place, 0, "") for place in dict.fromkeys(places) if os.path.isdir(place)]  # noqa: PTH112
+        searches += [(root, _DEEPEST, split) for root in deep]
+        searches += [] if self._images else [(near, 1, split)]
+        return [cache(partial(self._files, *search)) for search in searches]
 
     def _roots(self, near: Path) -> list[Path]:
         near = Path(os.path.abspath(near))  # noqa: PTH100 (resolving links would leave the export)
@@ -140,7 +139,7 @@ def _folders(folder: Path) -> list[Path]:
 def _files(folder: Path, depth: int, split: str) -> _Listing:
     """The images of a folder, under their names and under `stem.*`, but for other splits' own."""
     listing = defaultdict(list)
-    for path in walk(folder, depth) if os.path.isdir(folder) else ():  # noqa: PTH112 (never raises)
+    for path in walk(folder, depth):
         between = path.parts[len(folder.parts) : -1]
         foreign = any(plain(name) in _NOT_IMAGES for name in between)
         if (

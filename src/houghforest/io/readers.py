@@ -1,8 +1,10 @@
 """From a label file, or a folder as a labelling tool exported it, to a `Dataset`."""
 
+import gc
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from houghforest.data import Dataset
@@ -45,7 +47,7 @@ def read_dataset(
         raise InputError(f"{folder}: is not a folder of images")
     if not os.path.exists(source):  # noqa: PTH110 (never raises)
         raise InputError(f"{source}: there is no such file or folder")
-    with reading(source, "labels"):
+    with reading(source, "labels"), _collector_paused():
         read = _read_folder if source.is_dir() else _read_file
         format, builder = read(source, lambda: Builder(source, folder))
         if format == "voc":
@@ -55,6 +57,18 @@ def read_dataset(
         if format in _FILE_FOR_EACH_IMAGE and (source.is_dir() or len(builder.sheets) > 1):
             builder.count_unlabelled()
         return builder.finish()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes many objects and no cycles; searching them takes a third of the time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _read(builder: Builder, file: Path, labels: Labels) -> None:
