@@ -1,14 +1,20 @@
-"""How every hot loop is compiled."""
+"""How every hot loop is compiled, and the random numbers that such loops draw."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 def kernel(function: Function) -> Function:
@@ -18,3 +24,27 @@ def kernel(function: Function) -> Function:
     file's kernels call, delete the `__pycache__` folders.
     """
     return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+
+
+def random_state(random: np.random.Generator) -> NDArray[np.uint64]:
+    """A state for `random_below`. NumPy's own generators are slow to compile and to call."""
+    return random.integers(1, 2**63, 1, np.uint64)
+
+
+@kernel
+def random_below(state: NDArray[np.uint64], limit: int) -> int:
+    """A whole number from 0 to `limit - 1`, by Marsaglia's xorshift."""
+    bits = state[0]
+    bits ^= bits << np.uint64(13)
+    bits ^= bits >> np.uint64(7)
+    bits ^= bits << np.uint64(17)
+    state[0] = bits
+    return int(np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
+
+
+@kernel
+def shuffle_front(values: NDArray[np.int32], count: int, state: NDArray[np.uint64]) -> None:
+    """Move a random choice of `count` values to the front, in random order."""
+    for i in range(count):
+        other = i + random_below(state, len(values) - i)
+        values[i], values[other] = values[other], values[i]
