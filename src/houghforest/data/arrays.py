@@ -9,3 +9,11 @@ Array = NDArray[Any]
 Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
+
+
+def expect(array: Array, dtype: type, *shape: int | None) -> None:
+    """Raise `ValueError` unless `array` has this type and shape; `None` allows any length."""
+    lengths = zip(shape, array.shape, strict=False)
+    fits = array.ndim == len(shape) and all(want in (None, have) for want, have in lengths)
+    if array.dtype != dtype or not fits:
+        raise ValueError(f"an array is {array.dtype} {array.shape}, not {dtype.__name__} {shape}")

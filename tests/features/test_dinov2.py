@@ -1,0 +1,102 @@
+import numpy as np
+import onnxruntime
+import pytest
+from skimage import data
+
+from houghforest.errors import InputError
+from houghforest.features import attention, cache, vit_graph
+from houghforest.features.dinov2 import Backbone, Network
+from houghforest.features.weights import FILE, REPOSITORY, REVISION, read_weights
+
+WHOLE = Backbone(taps=(6, 12), window=64)
+
+
+@pytest.fixture(scope="module")
+def photo():
+    return np.ascontiguousarray(data.astronaut()[:336:2, 100:492:2])
+
+
+def cosines(first, second):
+    first, second = (x.reshape(-1, x.shape[-1]) - x.mean((0, 1)) for x in (first, second))
+    return (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
+
+
+def exact_network():
+    graph = vit_graph.build(read_weights(), WHOLE.taps, quantised=False)
+    return Network(WHOLE, onnxruntime.InferenceSession(graph))
+
+
+def test_graph_equals_the_reference_implementation(photo):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    model = transformers.AutoModel.from_pretrained(REPOSITORY, revision=REVISION)
+    batch = ((photo / 255 - vit_graph.MEAN) / vit_graph.DEVIATION).transpose(2, 0, 1)[None]
+    with torch.inference_mode():
+        states = model(torch.tensor(batch).float(), output_hidden_states=True).hidden_states
+    taps = [torch.layer_norm(states[tap][0, 5:], [384], eps=1e-6).numpy() for tap in WHOLE.taps]
+    expected = np.hstack([tap @ vit_graph.rotation(384) for tap in taps]) / vit_graph.NORMED_STEP
+    found = exact_network().tokens(photo).reshape(expected.shape)
+    assert np.abs(found - expected.clip(-128, 127)).max() < 0.6
+
+
+def test_integer_arithmetic_stays_close_to_exact(photo):
+    assert cosines(WHOLE.load().tokens(photo), exact_network().tokens(photo)).mean() > 0.98
+
+
+def test_threads_do_not_change_tokens(photo):
+    assert np.array_equal(*(Backbone().load(threads=n).tokens(photo) for n in (1, 2)))
+
+
+def test_every_band_reaches_the_tokens(photo):
+    network = Backbone().load()
+    five = np.dstack([photo, photo[::-1, :, :2]])[:28, :42]
+    tokens = network.tokens(five)
+    assert tokens.shape == (2, 3, Backbone().width(5))
+    for band in range(5):
+        changed = five.copy()
+        changed[..., band] = 0
+        assert not np.array_equal(network.tokens(changed), tokens)
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (1, 500), (17, 33), (40, 23), (64, 64)])
+def test_every_token_has_a_window_in_which_it_sees_itself(grid):
+    layout = attention.windows(*grid, 16)
+    tokens = np.arange(grid[0] * grid[1] + attention.GLOBAL_TOKENS)
+    assert np.array_equal(layout["queries"].ravel()[layout["places"]], tokens)
+    seen = layout["keys"][layout["places"] // layout["queries"].shape[1]]
+    assert (seen == tokens[:, None]).any(1).all()
+
+
+def test_other_weights_are_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot read the DINOv2 weights"):
+        read_weights(tmp_path)
+    (tmp_path / FILE).write_bytes(b"other")
+    with pytest.raises(InputError, match="SHA-256"):
+        read_weights(tmp_path)
+
+
+def test_no_network_gives_one_message_with_the_ways_out(monkeypatch):
+    def offline(*args, **kwargs):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *a, **k: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(InputError, match=r"--weights.*--features classic"):
+        read_weights()
+
+
+def test_cache_is_keyed_by_content_mends_itself_and_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOUGHFOREST_CACHE", str(tmp_path))
+    computed = []
+
+    def look_up(value, settings="a"):
+        pixels = np.full((4, 4, 3), value, np.uint8)
+        return cache.features_of(pixels, settings, lambda x: computed.append(value) or x + 1).max()
+
+    assert [look_up(1), look_up(1), look_up(2), look_up(1, "b")] == [2, 2, 3, 2]
+    assert computed == [1, 2, 1]
+    for file in tmp_path.glob("features/*"):
+        file.write_bytes(file.read_bytes()[:-30])
+    assert look_up(2) == 3
+    monkeypatch.setattr(cache, "MAX_FEATURE_BYTES", 500)
+    cache.trim()
+    assert len(list(tmp_path.glob("features/*"))) == 1
