@@ -7,12 +7,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 from unittest import mock
+
+from cyclopts import Parameter
 
 import houghforest as hf
 
 Result = TypeVar("Result")
+Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())]
+"""An option that takes several words: `--sets bccd pennfudan`."""
 
 SHARED = Path(os.environ.get("HOUGHFOREST_SHARED", Path(__file__).parents[2] / "shared"))
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from houghforest.cli.console import note
+from houghforest.cli import console
 from houghforest.errors import InputError, InputWarning
 
 COMMANDS: tuple[str, ...] = ("inspect",)
@@ -32,11 +32,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
-            warnings.showwarning = lambda message, *_, **__: note(str(message), "Warning")
+            warnings.showwarning = lambda message, *_, **__: console.note(str(message), "Warning")
             return app(arguments)
     except InputError as error:
-        note(str(error), "Error", "bold red")
+        console.error(str(error))
         return 1
     except KeyboardInterrupt:
-        note("Stopped.")
+        console.note("Stopped.")
         return INTERRUPTED

@@ -26,6 +26,11 @@ def note(text: str, label: str = "", style: str = "bold yellow") -> None:
     err.print(Text.assemble((label and f"{label}: ", style), text), soft_wrap=True)
 
 
+def error(text: str) -> None:
+    """Print what went wrong."""
+    note(text, "Error", "bold red")
+
+
 def print_json(result: object) -> None:
     """Print one JSON document, for programs."""
     print(json.dumps(result, indent=2))
@@ -74,10 +79,16 @@ def progress_bars() -> Iterator[Progress]:
 
     def show(step: str, done: int, total: int) -> None:
         if step not in tasks:
+            # Not sooner, or the empty display would wipe out the bar of a download.
+            bars.start()
             tasks[step] = bars.add_task(step, total=None)
             if not err.is_terminal:
                 note(f"{step} ...")
         bars.update(tasks[step], completed=done, total=total or None)
 
-    with bars, compile_notice(note):
-        yield show
+    try:
+        with compile_notice(note):
+            yield show
+    finally:
+        if tasks:
+            bars.stop()

@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 from houghforest.cli import options
 from houghforest.cli.console import note, plural, print_json, say, table
-from houghforest.errors import InputError
 
 if TYPE_CHECKING:
     from houghforest.data import Dataset, Problem
@@ -57,15 +56,11 @@ def _example(problem: "Problem") -> str:
 
 
 def _save_sheet(dataset: "Dataset", path: Path, overwrite: bool) -> None:
-    from PIL import Image
-
     from houghforest.io.output import Guard
     from houghforest.report.contact_sheet import contact_sheet
+    from houghforest.report.pictures import save_picture
 
-    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
-        raise InputError(f"{path}: a contact sheet is a picture; name a .jpg or .png file")
-    with Guard(dataset.files, overwrite).writing(path) as temporary:
-        Image.fromarray(contact_sheet(dataset)).save(temporary, quality=92, subsampling=0)
+    save_picture(contact_sheet(dataset), path, Guard(dataset.files, overwrite))
     note(f"Drew the labels in {path}.")
 
 

@@ -25,6 +25,13 @@ Weights = Annotated[
         env_var="HOUGHFOREST_WEIGHTS",
     ),
 ]
+Confidence = Annotated[
+    float | None,
+    Parameter(
+        help="Keep detections from this confidence, 0 to 1. By default, each class's threshold.",
+        validator=validators.Number(gte=0, lte=1),
+    ),
+]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
 Overwrite = Annotated[
     bool, Parameter(help="Replace files that houghforest did not write, or that were edited since.")

@@ -23,6 +23,7 @@ from houghforest.io.images import read_header, read_image
 from houghforest.io.limits import MAX_COORDINATE
 from houghforest.io.lookup import ImageLookup, split_named
 from houghforest.io.sheet import Sheet
+from houghforest.io.suggestions import UNCHECKED
 
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9A-Za-z]{20,}")
 # Fractions are written to a few digits, so a box on the border may cross it by this many pixels.
@@ -137,7 +138,7 @@ class Builder:
 
     def finish(self) -> Dataset:
         """The dataset, with every box in order and inside its image."""
-        if not self.sheets:
+        if not self.sheets and all(problem.kind != UNCHECKED for problem in self.problems):
             raise InputError(f"{self.source}: lists no images")
         _refuse_shared_images(self.sheets)
         _make_names_unique(self.sheets)

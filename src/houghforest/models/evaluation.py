@@ -155,7 +155,7 @@ def evaluate(
 
     Classes are matched by name. An image that cannot be read is left out, with a warning.
     """
-    dataset = dataset.for_testing()
+    dataset = held_out(dataset)
     _check_labels(model, dataset, masks)
     readable: list[Sample] = []
     problems: list[Problem] = []
@@ -183,6 +183,12 @@ def evaluate(
     if not result.curves:
         raise InputError(f"{dataset.source}: no image with labelled objects could be read")
     return result
+
+
+def held_out(dataset: Dataset) -> Dataset:
+    """`dataset.for_testing()`, with its missing images too, so that each is reported."""
+    splits = {sample.split for sample in dataset.for_testing()}
+    return replace(dataset, samples=[sample for sample in dataset if sample.split in splits])
 
 
 def _check_labels(model: Finder, dataset: Dataset, masks: bool) -> None:

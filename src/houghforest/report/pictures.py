@@ -1,12 +1,16 @@
 """Any image as 8-bit RGB, and the few marks that pictures are made of."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from houghforest.data import Raster
 from houghforest.data.arrays import Array, Floats
+from houghforest.errors import InputError
+from houghforest.io.output import Guard
 
 Colour = tuple[int, int, int]
 
@@ -54,6 +58,15 @@ def as_rgb(raster: Raster) -> Array:
         pixels = np.nan_to_num(stretched).clip(0, 255).round().astype(np.uint8)
     bands = {1: [0, 0, 0], 2: [0, 1, 0], 3: [0, 1, 2]}[pixels.shape[2]]
     return np.ascontiguousarray(pixels[..., bands])
+
+
+def save_picture(pixels: Array, path: Path, guard: Guard) -> None:
+    """Write a PNG or a JPEG, by the suffix."""
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"{path}: the result is a picture; name a .jpg or .png file")
+    with guard.writing(path) as temporary:
+        # Colour at full resolution keeps thin lines sharp.
+        Image.fromarray(pixels).save(temporary, quality=92, subsampling=0)
 
 
 def resized(rgb: Array, zoom: float) -> Array:

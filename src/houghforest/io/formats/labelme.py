@@ -12,7 +12,7 @@ import numpy as np
 
 from houghforest.data import Crop, Raster
 from houghforest.data.arrays import Floats
-from houghforest.io import pictures
+from houghforest.io import pictures, suggestions
 from houghforest.io.builder import Builder
 from houghforest.io.files import read_json, reading
 from houghforest.io.lookup import plain, stem
@@ -28,6 +28,11 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
     """Adds the image of one file. Shapes that share a label and a `group_id` are one object."""
     size = document.get("imageWidth"), document.get("imageHeight")
     named = (document.get("imagePath") or "").replace("\\", "/")
+    if suggestions.is_unchecked(document):
+        why = f"is left out until you edit it or tick {suggestions.ACCEPTED!r} in LabelMe's flags"
+        builder.note(suggestions.UNCHECKED, named.rpartition("/")[2], why)
+        builder.files.add(file)
+        return
     renamed = plain(stem(named.rpartition("/")[2])) != plain(file.stem)
     sheet = builder.own_sheet([file.stem, named] if renamed else [named], file, size)
     if not sheet.path and document.get("imageData"):

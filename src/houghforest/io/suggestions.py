@@ -1,0 +1,42 @@
+"""LabelMe files that a model filled in, and telling whether a person has since checked them.
+
+LabelMe shows a file's `flags` as tick boxes, and saves unknown keys as it found them.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+ACCEPTED = "accepted"
+UNCHECKED = "unchecked suggestion"
+_KEY = "houghforestSuggestion"
+_LABEL_SUFFIXES = (".json", ".xml", ".txt", ".geojson", ".roi", ".zip", "_masks.png", "_masks.tif")
+
+
+def as_suggestion(document: dict[str, Any]) -> bytes:
+    """A LabelMe file that does not count as labels until it is edited or accepted."""
+    shapes = [{k: v for k, v in shape.items() if k != "score"} for shape in document["shapes"]]
+    marked = {**document, "shapes": shapes, "flags": {ACCEPTED: False}, _KEY: _digest(shapes)}
+    return json.dumps(marked, indent=1).encode()
+
+
+def is_unchecked(document: dict[str, Any]) -> bool:
+    """Whether this is a suggestion with its shapes as they were written, and not accepted."""
+    if _KEY not in document or (document.get("flags") or {}).get(ACCEPTED):
+        return False
+    return document[_KEY] == _digest(document["shapes"])
+
+
+def has_label_file(image: Path) -> bool:
+    """Whether a file beside the image, and named after it, may hold its labels."""
+    return any(image.with_name(image.stem + suffix).exists() for suffix in _LABEL_SUFFIXES)
+
+
+def _digest(shapes: list[dict[str, Any]]) -> str:
+    """Blind to what saving alone may change: other keys, order, and the last digits."""
+    drawn = sorted(
+        (str(shape["label"]), sorted({round(100 * v) for point in shape["points"] for v in point}))
+        for shape in shapes
+    )
+    return hashlib.sha256(json.dumps(drawn).encode()).hexdigest()[:16]
