@@ -97,6 +97,7 @@ class ImageLookup:
         parts = [part for part in folder.split("/") if part][-16:]
         tails = ["/".join(parts[start:]) for start in range(len(parts))]
         places = [base / tail for tail in tails for base in roots + bases]
+        places = [Path(os.path.realpath(p)) if ".." in p.parts else p for p in places]
         if folder.startswith("/") or folder[1:3] == ":/":
             # An export that was copied means its own images, though the originals still exist.
             places += [*bases, *roots, Path(folder)]

@@ -47,7 +47,7 @@ class Guard:
 
     def __init__(self, inputs: Iterable[Path | None] = (), overwrite: bool = False) -> None:
         self._inputs = {_identity(path) for path in inputs if path} - {None}
-        self._overwrite = overwrite
+        self.overwrite = overwrite
 
     def check(self, *paths: Path) -> None:
         """Raises `InputError` if any of these may not be written. Call it before slow work."""
@@ -57,7 +57,7 @@ class Guard:
                 continue
             if identity in self._inputs:
                 raise InputError(f"{path}: is an input of this command; choose another output")
-            if not self._overwrite and not is_ours(path):
+            if not self.overwrite and not is_ours(path):
                 raise InputError(
                     f"{path}: exists, and houghforest did not write it or it was edited since; "
                     "choose another output, or replace it with --overwrite"

@@ -1,5 +1,6 @@
 """JPEG, PNG and the other everyday image files, through Pillow."""
 
+import warnings
 from io import BytesIO
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from houghforest.data.arrays import Array
 from houghforest.io.limits import MAX_PIXELS, check_pixels
 from houghforest.io.orientation import EXIF_TAG, Orientation
 
-# Pillow's own limit is below the size of an ordinary mosaic.
+# Pillow's own limit is below the size of an ordinary mosaic. Past ours, we give the error.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", f"Image size .* exceeds limit of {MAX_PIXELS} pixels")
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 
@@ -51,6 +53,7 @@ def png_text(path: Path) -> dict[str, str]:
 
 def from_pillow(image: Image.Image, name: str) -> Raster:
     """A Pillow image as it looks."""
+    image.load()  # For a TIFF, this applies the orientation and removes its tag.
     orientation = _orientation(image)
     if image.mode.startswith(("I", "F")):
         # Pillow widens 16-bit PGM to 32 bits, which would hide its type's range.

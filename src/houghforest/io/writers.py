@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from houghforest.data import Detections
 from houghforest.errors import InputError
 from houghforest.io import recognition
+from houghforest.io.files import read_lines
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard
 from houghforest.io.results import Result, Run
@@ -115,13 +116,7 @@ def _file_for_each(
             f"{run.output}: this format has a file for each of the {len(images)} images; "
             "name a folder"
         )
-    shared = module.shared_files(run) if hasattr(module, "shared_files") else {}
-    pending = {folder / name: content for name, content in shared.items()}
-    if clash := set(pending).intersection(paths.values()):
-        raise InputError(f"{clash.pop()}: is needed for the class names; rename its image")
-    pending = {
-        p: text for p, text in pending.items() if not (p.is_file() and p.read_bytes() == text)
-    }
+    pending = _class_list(module, run, folder, set(paths.values()), guard.overwrite)
     guard.check(*pending, *paths.values())
 
     def write(image: ImageFile, found: Detections) -> None:
@@ -130,3 +125,23 @@ def _file_for_each(
         guard.write(paths[image], module.encode(Result(image, found), paths[image], run))
 
     return write
+
+
+def _class_list(
+    module: ModuleType, run: Run, folder: Path, targets: set[Path], overwrite: bool
+) -> dict[Path, bytes]:
+    """The file of class names that a format's numbers refer to, unless it is there already."""
+    if not hasattr(module, "class_list"):
+        return {}
+    name, content = module.class_list(run)
+    if (path := folder / name) in targets:
+        raise InputError(f"{path}: is needed for the class names; rename the image of that name")
+    if path.is_file():
+        if read_lines(path) == content.decode().splitlines():
+            return {}
+        if not overwrite and set(folder.rglob(f"*{path.suffix}")) - targets - {path}:
+            raise InputError(
+                f"{path}: lists other classes, which the labels already there refer to; "
+                "choose another folder, or replace it with --overwrite"
+            )
+    return {path: content}

@@ -213,10 +213,10 @@ def _add(sheet: Sheet, name: str, values: list[float]) -> None:
         sheet.add_polygons(name, [values], confidence)
 
 
-def shared_files(run: Run) -> dict[str, bytes]:
-    """The class names, which every label file of the folder refers to."""
+def class_list(run: Run) -> tuple[str, bytes]:
+    """The file of class names, which every label file of the folder refers to."""
     lines = (" ".join(name.splitlines()) + "\n" for name in run.classes)
-    return {"classes.txt": "".join(lines).encode(errors="replace")}
+    return "classes.txt", "".join(lines).encode(errors="replace")
 
 
 def encode(result: Result, path: Path, run: Run) -> bytes:

@@ -1,0 +1,158 @@
+import pickle
+import unicodedata
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from houghforest.errors import InputError
+from houghforest.io import read_dataset
+from houghforest.io.arrays import dataset_from_arrays
+
+SIZE = (100, 80)
+CAT = [("cat", 10, 20, 40, 60)]
+ROW = "0 0.25 0.5 0.3 0.5\n"
+
+
+def test_faulty_boxes_are_mended_or_dropped_and_each_is_counted(export, coco, listed, kinds):
+    boxes = [(-3, 5, 20, 20), (50, 50, -10, -10), (5, 5, 0, 9), (200, 0, 5, 5), (1, 1, 2, 2)]
+    boxes += [(1, 1, 2, 2), (float("nan"), 0, 1, 1)]
+    dataset = read_dataset(export({"l.json": coco(boxes), "a.jpg": SIZE}))
+    kept = [("cat", 0, 5, 17, 25), ("cat", 40, 40, 50, 50), ("cat", 1, 1, 3, 3)]
+    assert listed(dataset) == {"a.jpg": kept}
+    assert kinds(dataset) == [
+        *("box outside the image", "clipped box", "duplicate box"),
+        *("empty box", "invalid box", "swapped corners"),
+    ]
+
+
+def test_crossing_objects_may_share_a_box(export, coco):
+    labels = coco([(0, 0, 9, 9)] * 2)
+    labels["annotations"][0]["segmentation"] = [[0, 0, 9, 9, 0, 9]]
+    labels["annotations"][1]["segmentation"] = [[0, 0, 9, 9, 9, 0]]
+    assert len(read_dataset(export({"l.json": labels}))[0].objects) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "named", "image"),
+    [
+        ("l.json", "a.jpg", "a.jpg"),
+        ("l.json", "a.jpg", "images/a.jpg"),
+        ("l.json", "a.jpg", "photos/a.jpg"),
+        ("l.json", "a.jpg", "a.JPG"),
+        ("l.json", "a.jpg", "a.png"),
+        ("l.json", "a", "a.jpg"),
+        ("Annotations/l.json", "a.jpg", "JPEGImages/a.jpg"),
+        ("annotations/instances_val2017.json", "a.jpg", "val2017/a.jpg"),
+        ("annotations/instances_default.json", "a.jpg", "images/default/a.jpg"),
+        ("l.json", "C:\\Users\\me\\day 1\\a.jpg", "day 1/a.jpg"),
+        ("l.json", "/home/gone/a.jpg", "images/a.jpg"),
+        ("l.json", unicodedata.normalize("NFD", "größe é.jpg"), "größe é.jpg"),
+    ],
+)
+def test_images_are_found_where_exports_put_them(export, coco, labels, named, image):
+    root = export({labels: coco(name=named), image: SIZE})
+    sample = read_dataset(root / labels)[0]
+    assert sample.path == root / image
+    assert sample.read().size == SIZE
+    assert not sample.name.startswith(("/", "C:"))
+
+
+def test_a_missing_image_is_counted_and_says_where_it_was_sought(export, coco, kinds):
+    labels = coco()
+    labels["images"].append({"id": 2, "file_name": "b.jpg"})
+    dataset = read_dataset(export({"l.json": labels, "b.jpg": SIZE}))
+    assert kinds(dataset) == ["missing image"]
+    assert [sample.name for sample in dataset.for_training()] == ["b.jpg"]
+    with pytest.raises(InputError, match=r"a\.jpg: not found in .*export.*--images"):
+        dataset[0].read()
+
+
+def test_an_image_of_another_split_is_not_taken_for_a_missing_one(export):
+    root = export({"labels/train/1.txt": ROW, "images/val/1.jpg": SIZE, "labels/val/1.txt": ROW})
+    assert {s.split: s.usable for s in read_dataset(root)} == {"train": False, "val": True}
+
+
+def test_two_names_that_lead_to_one_image_are_not_guessed_at(export, coco, kinds):
+    labels = coco(name="monday/a.jpg")
+    labels["images"].append({"id": 2, "file_name": "friday/a.jpg"})
+    assert kinds(read_dataset(export({"l.json": labels, "a.jpg": SIZE}))) == ["ambiguous image"] * 2
+
+
+def test_label_folders_that_mirror_the_image_folders_tell_same_names_apart(export):
+    files = {f"drawn/{day}/1.txt": ROW for day in "ab"} | {f"raw/{d}/1.jpg": SIZE for d in "ab"}
+    root = export(files)
+    dataset = read_dataset(root / "drawn", images=root / "raw")
+    assert [(s.name, s.path.parent.name) for s in dataset] == [("a/1.jpg", "a"), ("b/1.jpg", "b")]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("frame", ["upright", "stored"])
+def test_labels_land_on_the_object_of_a_rotated_photo(export, coco, orientation, frame):
+    stored = np.zeros((80, 100), np.uint8)
+    stored[20:60, 10:40] = 255
+    image = Image.fromarray(stored)
+    image.getexif()[274] = orientation
+    drawn_on = image if frame == "stored" and orientation > 4 else ImageOps.exif_transpose(image)
+    x0, y0, x1, y1 = drawn_on.getbbox()
+    ring = [[x0, y0, x1, y0, x1, y1, x0, y1]]
+    labels = coco([(x0, y0, x1 - x0, y1 - y0)], "a.png", drawn_on.size, segmentation=ring)
+    root = export({"l.json": labels})
+    image.save(root / "a.png", exif=image.getexif())
+    dataset = read_dataset(root)
+    bright = dataset[0].read().pixels[..., 0] > 0
+    assert tuple(dataset[0].objects.xyxy[0]) == ImageOps.exif_transpose(image).getbbox()
+    assert np.array_equal(dataset[0].objects.mask[0], bright)
+    assert "swapped corners" not in {problem.kind for problem in dataset.problems}
+
+
+def test_labels_follow_an_image_that_was_resized(export, coco, listed, kinds):
+    runs = {"size": [80, 100], "counts": [0, 80 * 50, 80 * 50]}
+    dataset = read_dataset(export({"l.json": coco(segmentation=runs), "a.jpg": (50, 40)}))
+    assert listed(dataset) == {"a.jpg": [("cat", 5, 10, 20, 30)]}
+    assert dataset[0].objects.crops[0].box == (0, 0, 25, 40)
+    assert kinds(dataset) == ["size disagrees"]
+
+
+def test_a_stated_size_that_the_labels_contradict_is_overruled(export, coco, listed):
+    dataset = read_dataset(export({"l.json": coco(size=(10, 8)), "a.jpg": SIZE}))
+    assert listed(dataset) == {"a.jpg": CAT}
+
+
+def test_an_image_of_another_shape_is_left_out(export, coco):
+    dataset = read_dataset(export({"l.json": coco(), "a.jpg": (80, 100)}))
+    with pytest.raises(InputError, match="say 100 x 80 and the image is 80 x 100"):
+        dataset.for_training()[0].read()
+
+
+def test_augmented_copies_share_a_group(export):
+    names = [f"{name}_jpg.rf.{digit * 32}" for name, digit in ("a1", "a2", "b3")]
+    dataset = read_dataset(export({f"{name}.txt": ROW for name in names}))
+    assert [sample.group for sample in dataset] == ["a_jpg", "a_jpg", "b_jpg"]
+
+
+def test_a_dataset_survives_pickling(export, coco, listed):
+    dataset = pickle.loads(pickle.dumps(read_dataset(export({"l.json": coco(), "a.jpg": SIZE}))))
+    assert listed(dataset) == {"a.jpg": CAT}
+    assert dataset[0].read().size == SIZE
+
+
+def test_arrays_become_a_dataset(export, listed):
+    images = [np.zeros((80, 100)), Image.new("L", SIZE), export({"a.jpg": SIZE}) / "a.jpg"]
+    dataset = dataset_from_arrays(images, [[(10, 20, 140, 60)], [], [(1, 2, 3, 4)]], [[7], [], [2]])
+    expected = {"image 0": [("7", 10, 20, 100, 60)], "image 1": [], "a.jpg": [("2", 1, 2, 3, 4)]}
+    assert listed(dataset) == expected
+    assert (dataset.classes, dataset.category_ids) == (("2", "7"), (2, 7))
+
+
+@pytest.mark.parametrize(
+    ("boxes", "labels", "message"),
+    [
+        ([], None, "1 images, but boxes for 0"),
+        ([[(1, 2, 3)]], None, r"shape \(1, 3\)"),
+        ([[(1, 2, 3, 4)]], [["a", "b"]], "1 boxes, but 2 labels"),
+    ],
+)
+def test_arrays_that_disagree_are_refused(boxes, labels, message):
+    with pytest.raises(InputError, match=message):
+        dataset_from_arrays([np.zeros((9, 9))], boxes, labels)

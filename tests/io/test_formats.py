@@ -1,0 +1,379 @@
+"""Each reader on small files of its tool's making. The cat is always at 10, 20, 40, 60."""
+
+import base64
+import io
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from roifile import ROI_TYPE, ImagejRoi, roiwrite
+
+from houghforest.data import VOID
+from houghforest.errors import InputError
+from houghforest.io import read_dataset
+
+SIZE = (100, 80)
+CAT = [("cat", 10, 20, 40, 60)]
+ROW = "0 0.25 0.5 0.3 0.5\n"
+BNDBOX = "<bndbox><xmin>10</xmin><xmax>40</xmax><ymin>20</ymin><ymax>60</ymax></bndbox>"
+
+
+def voc(filename="a.jpg", inside=""):
+    cat = f"<object><name>cat</name>{inside}{BNDBOX}</object>"
+    return f"<annotation><filename>{filename}</filename>{cat}</annotation>"
+
+
+def cvat(shapes):
+    return (
+        f'<annotations><image name="a.jpg" width="100" height="80">{shapes}</image></annotations>'
+    )
+
+
+def encoded(pixels):
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "PNG")
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def test_coco_keeps_ids_and_matches_the_classes_of_splits_by_name(export, coco, listed):
+    train, test = coco(category_id=7), coco(name="b.jpg", category_id="0", image_id="1")
+    train["categories"] = [{"id": 7, "name": "cat"}, {"id": 3, "name": "dog"}]
+    test["categories"] = [{"id": 1, "name": "dog"}, {"id": 0, "name": "cat"}]
+    root = export({"train.json": train, "valid/_annotations.coco.json": test})
+    dataset = read_dataset(root)
+    assert (dataset.classes, dataset.category_ids) == (("cat", "dog"), (7, 3))
+    assert listed(dataset.for_training()) == {"a.jpg": CAT}
+    assert listed(dataset.for_testing()) == {"b.jpg": CAT}
+
+
+def test_roboflows_project_category_is_no_class(export, coco):
+    labels = coco()
+    labels["categories"] = [
+        {"id": 0, "name": "cat", "supercategory": "none"},
+        {"id": 1, "name": "cat", "supercategory": "cat"},
+    ]
+    assert read_dataset(export({"l.json": labels})).category_ids == (1,)
+
+
+@pytest.mark.parametrize(("extra", "crowd"), [({}, True), ({"attributes": {"occluded": 0}}, False)])
+def test_a_coco_crowd_is_one_unless_it_is_only_a_cvat_mask(export, coco, extra, crowd):
+    runs = {"size": [80, 100], "counts": [100, 50, 7850]}
+    root = export({"l.json": coco(iscrowd=1, segmentation=runs, **extra)})
+    assert read_dataset(root)[0].crowd.tolist() == [crowd]
+
+
+@pytest.mark.parametrize("counts", [[5, 5], "0o", "11", "0PPPPPP3"])
+def test_coco_runs_that_do_not_fill_the_image_leave_a_box(export, coco, kinds, counts):
+    labels = coco(segmentation={"size": [80, 100], "counts": counts})
+    dataset = read_dataset(export({"l.json": labels, "a.jpg": SIZE}))
+    assert kinds(dataset) == ["invalid outline"]
+    assert dataset[0].objects.crops == [None]
+
+
+def test_voc_skips_parts_and_marks_difficult_objects(export, listed):
+    inside = f"<difficult>1</difficult><part><name>head</name>{BNDBOX.replace('0<', '<')}</part>"
+    dataset = read_dataset(export({"a.xml": voc(inside=inside), "a.jpg": SIZE}))
+    assert listed(dataset) == {"a.jpg": CAT}
+    assert dataset[0].crowd.all()
+
+
+def test_voc_pairs_renamed_files_by_their_names(export, listed):
+    dataset = read_dataset(export({"b.xml": voc("a.jpg"), "a.jpg": SIZE, "b.jpg": SIZE}))
+    assert listed(dataset) == {"b.jpg": CAT}
+
+
+def test_voc_image_sets_are_splits(export):
+    files = {f"Annotations/{name}.xml": voc(name) for name in "abc"}
+    root = export(files | {"ImageSets/Main/trainval.txt": "a\nb\n", "ImageSets/Main/test.txt": "c"})
+    assert [sample.split for sample in read_dataset(root)] == ["train", "train", "test"]
+    assert len(read_dataset(root / "ImageSets/Main/trainval.txt")) == 2
+
+
+def test_an_empty_yolo_file_is_a_negative_and_no_file_is_unlabelled(export, listed, kinds):
+    files = {"a.txt": ROW, "b.txt": "", "classes.txt": "cat\n", "todo.txt": "more cats"}
+    dataset = read_dataset(export(files | {f"{name}.jpg": SIZE for name in "abc"}))
+    assert listed(dataset) == {"a.jpg": CAT, "b.jpg": []}
+    assert kinds(dataset) == ["unlabelled image"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "folder"),
+    [
+        ("data.yaml", "train: ../train/images\nnames: [cat]", "train/{}"),
+        ("data.yaml", "train: D:\\work\\train\\images\nnames: [cat]", "train/{}"),
+        ("pets.yml", "path: /gone\ntrain: [images/day]\nval:\nnames: {0: cat}", "{}/day"),
+        ("data.yaml", "train: images/day\nval: images/day\nnames: [cat]", "{}/day"),
+        ("data.yaml", "train: list.txt\nnames: [cat]", "{}/day"),
+        ("obj.data", "train = data/list.txt\nnames = data/obj.names", "{}/day"),
+    ],
+)
+def test_yolo_settings_lead_to_their_split(export, listed, settings, text, folder):
+    image, label = folder.format("images") + "/a.jpg", folder.format("labels") + "/a.txt"
+    lists = {"list.txt": f"data/{image}\n", "obj.names": "cat"}
+    root = export({settings: text, image: SIZE, label: ROW} | lists)
+    for source in (root, root / settings):
+        dataset = read_dataset(source)
+        assert (listed(dataset), dataset[0].split) == ({"a.jpg": CAT}, "train")
+        assert not dataset.problems
+
+
+def test_yolo_class_names_stay_text(export):
+    root = export({"data.yaml": "names: [no, 01, 1e3]", "labels/a.txt": ROW})
+    assert read_dataset(root).classes == ("no", "01", "1e3")
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["0 .25 .5 .3 .5 .9", "0.0\t0,25\t0,5\t0,3\t0,5", "0 .1 .25 .4 .25 .2 .75", "0,.25,.5,.3,.5"],
+)
+def test_yolo_rows_are_boxes_or_polygons_with_or_without_confidence(export, listed, row):
+    root = export({"a.txt": row, "classes.txt": "cat", "a.jpg": SIZE})
+    assert listed(read_dataset(root)) == {"a.jpg": CAT}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("0 25 40 30 40", "fractions"), ("1 .5 .5 .1 .1", "class 1 is not among"), ("0 .5", "needs")],
+)
+def test_a_wrong_yolo_row_is_named(export, row, cause):
+    with pytest.raises(InputError, match=rf"a\.txt: line 2 .*{cause}"):
+        read_dataset(export({"a.txt": ROW + row, "classes.txt": "cat"}))
+
+
+def test_labelme_shapes_groups_and_embedded_image(export, listed, kinds):
+    def shape(label, kind, points, **extra):
+        return {"label": label, "shape_type": kind, "points": points, **extra}
+
+    shapes = [
+        shape("cat", "rectangle", [[40, 60], [10, 20]]),
+        shape("ball", "circle", [[50, 50], [53, 54]]),
+        shape("dog", "polygon", [[0, 0], [5, 0], [5, 5]], group_id=0),
+        shape("dog", "polygon", [[7, 7], [9, 7], [9, 9]], group_id=0),
+        shape("blot", "mask", [[60, 5], [63, 7]], mask=encoded(np.ones((3, 4), np.uint8))),
+        shape("__ignore__", "rectangle", [[90, 70], [99, 79]]),
+        shape("eye", "point", [[1, 1]]),
+    ]
+    image = encoded(np.full((80, 100), 7, np.uint8))
+    dataset = read_dataset(
+        export({"a.json": {"shapes": shapes, "imagePath": "a.png", "imageData": image}})
+    )
+    others = [("ball", 45, 45, 55, 55), ("dog", 0, 0, 9, 9), ("blot", 60, 5, 64, 8)]
+    assert listed(dataset) == {"a.png": CAT + others}
+    assert dataset[0].ignore.tolist() == [[90, 70, 99, 79]]
+    assert kinds(dataset) == ["skipped shape"]
+    assert (dataset[0].read().pixels == 7).all()
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '<box label="cat" xtl="10" ytl="20" xbr="40" ybr="60"/>',
+        '<box label="cat" xtl="5" ytl="25" xbr="45" ybr="55" rotation="90"/>',
+        '<polygon label="cat" points="10,20;40,20;20,60"/>',
+        '<ellipse label="cat" cx="25" cy="40" rx="20" ry="15" rotation="90"/>',
+        '<mask label="cat" rle="0, 30, 1169, 1" left="10" top="20" width="30" height="40"/>',
+    ],
+)
+def test_cvat_shapes(export, listed, shape):
+    assert listed(read_dataset(export({"annotations.xml": cvat(shape)}))) == {"a.jpg": CAT}
+
+
+def test_cvat_tracks_label_their_frames(export, listed):
+    box = '<box frame="{}" outside="{}" xtl="10" ytl="20" xbr="40" ybr="60"/>'
+    track = f'<annotations><track label="cat">{box.format(3, 0)}{box.format(4, 1)}</track></annotations>'
+    root = export({"annotations.xml": track, "images/frame_000003.PNG": SIZE})
+    assert listed(read_dataset(root)) == {"frame_000003.PNG": CAT}
+
+
+def brush():
+    """The cat in rle-pack: a header, then for each run a set bit, the widest length and a byte."""
+    rgba = np.zeros((80, 100, 4), np.uint8)
+    rgba[20:60, 10:40] = 255
+    runs = np.split(rgba.ravel(), np.flatnonzero(np.diff(rgba.ravel())) + 1)
+    bits = f"{rgba.size:032b}{7:05b}{2:04b}{3:04b}{7:04b}{15:04b}"
+    bits += "".join(f"111{len(run) - 1:016b}{run[0]:08b}" for run in runs)
+    return np.packbits([int(bit) for bit in bits]).tolist()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"x": 10, "y": 25, "width": 30, "height": 50, "rectanglelabels": ["cat"]}],
+        [{"x": 40, "y": 25, "width": 40, "height": 37.5, "rotation": 90, "labels": ["cat"]}],
+        [{"x": 25, "y": 50, "radiusX": 15, "radiusY": 25, "ellipselabels": ["cat"]}],
+        [{"points": [[10, 25], [40, 25], [20, 75]]}, {"labels": ["cat"]}],
+        [{"rle": brush(), "brushlabels": ["cat"]}],
+    ],
+)
+def test_label_studio_regions(export, listed, kinds, values):
+    result = [{"id": "r", "original_width": 100, "original_height": 80, "value": v} for v in values]
+    annotations = [{"result": [], "was_cancelled": True}, {"result": result}]
+    tasks = [
+        {"data": {"photo": "/data/upload/3/0a1b2c3d-a%20b.jpg"}, "annotations": annotations},
+        {"data": {"photo": "/data/local-files/?d=pets/c.jpg"}, "annotations": []},
+    ]
+    dataset = read_dataset(export({"project.json": tasks, "a b.jpg": SIZE}))
+    assert listed(dataset) == {"a b.jpg": CAT}
+    assert kinds(dataset) == ["unlabelled image"]
+
+
+def test_label_studio_json_min(export, listed):
+    box = {"x": 10, "y": 25, "width": 30, "height": 50, "rectanglelabels": ["cat"]}
+    box |= {"original_width": 100, "original_height": 80}
+    root = export({"min.json": [{"image": "a.jpg", "id": 1, "annotation_id": 1, "label": [box]}]})
+    assert listed(read_dataset(root)) == {"a.jpg": CAT}
+
+
+def via(attributes, **shape):
+    shape = shape or {"name": "rect", "x": 10, "y": 20, "width": 30, "height": 40}
+    regions = [{"shape_attributes": shape, "region_attributes": attributes}]
+    return {"a.jpg123": {"filename": "a.jpg", "regions": regions}}
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        via({"animal": "cat"}),
+        via({"animal": {"cat": True, "dog": False}}),
+        {"_via_settings": {}, "_via_img_metadata": via({"name": "Tom", "class": "cat"})},
+        via({"a": "cat"}, name="ellipse", cx=25, cy=40, rx=20, ry=15, theta=np.pi / 2),
+    ],
+)
+def test_via_regions(export, listed, labels):
+    assert listed(read_dataset(export({"via.json": labels}))) == {"a.jpg": CAT}
+
+
+def test_via_csv_with_an_unset_attribute(export, listed):
+    shape = '{"name":"rect","x":10,"y":20,"width":30,"height":40}'.replace('"', '""')
+    text = "#filename,region_shape_attributes,region_attributes\n"
+    text += f'a.jpg,"{shape}","{{""name"":""cat"",""type"":undefined}}"\nb.jpg,{{}},{{}}'
+    assert listed(read_dataset(export({"via.csv": text}))) == {"a.jpg": CAT, "b.jpg": []}
+
+
+def test_via_does_not_guess_between_unknown_attributes(export):
+    with pytest.raises(InputError, match="attributes animal, mood"):
+        read_dataset(export({"via.json": via({"animal": "cat", "mood": "calm"})}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,100,80,cat,10,20,40,60",
+        "\ufeffPets, May\r\n\r\nImage;Label;X1;Y1;X2;Y2\r\na.jpg; cat ;10,0;20;40;60\r\n;;;;;",
+        "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,10,20,30,40,a.jpg",
+        "file\tclass\tx (px)\ty (px)\twidth\theight\na.jpg\tcat\t10\t20\t30\t40\nTotal\t1",
+        "image,label,x_center,y_center,w,h\na.jpg,cat,0.25,0.5,0.3,0.5",
+        'ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,"0,1","0,4","0,25","0,75"',
+        "image,label,x0,y0,x1,y1\na.jpg,cat,10,20,40,60",
+        "a.jpg,10,20,40,60,cat",
+    ],
+)
+def test_tables_as_people_save_them(export, listed, text):
+    assert listed(read_dataset(export({"boxes.csv": text, "a.jpg": SIZE}))) == {"a.jpg": CAT}
+
+
+def test_a_thousands_separator_is_read_only_where_the_table_shows_it(export, listed):
+    heading = "image;label;xmin;ymin;xmax;ymax\n"
+    dataset = read_dataset(export({"t.csv": heading + "a.jpg;cat;10,5;20;1.250;60"}))
+    assert listed(dataset) == {"a.jpg": [("cat", 10.5, 20, 1250, 60)]}
+    with pytest.raises(InputError, match=r"1\.250 could be a decimal"):
+        read_dataset(export({"t.csv": heading + "a.jpg;cat;10;20;1.250;60"}))
+
+
+def feature(*boxes, **properties):
+    rings = [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]] for x0, y0, x1, y1 in boxes]
+    geometry = {"type": "Polygon", "coordinates": rings}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def test_qupath_cells_are_objects_and_the_region_around_them_is_not(export, listed, kinds):
+    features = [
+        feature((0, 0, 90, 70), objectType="annotation", classification={"name": "Tumor"}),
+        feature(
+            (10, 20, 40, 60), (20, 30, 30, 40), objectType="cell", classification={"name": "cat"}
+        ),
+        feature((1, 1, 5, 5), objectType="cell", classification={"names": ["a", "b"]}),
+        feature((90, 70, 99, 79), classification={"name": "Ignore*"}),
+    ]
+    dataset = read_dataset(export({"a.geojson": features, "a.ome.tif": SIZE, "b.tif": SIZE}))
+    assert listed(dataset) == {"a.ome.tif": [*CAT, ("a: b", 1, 1, 5, 5)]}
+    assert dataset[0].objects.crops[0].area == 30 * 40 - 10 * 10
+    assert len(dataset[0].ignore) == 1
+    assert kinds(dataset) == ["skipped shape", "unlabelled image"]
+
+
+def test_imagej_rois_in_a_zip_or_loose(export, listed, kinds):
+    bounds = {"left": 10, "top": 20, "right": 40, "bottom": 60}
+    rois = [
+        ImagejRoi(roitype=ROI_TYPE.OVAL, name="o", **bounds),
+        ImagejRoi(roitype=ROI_TYPE.LINE, name="l"),
+    ]
+    root = export({"zips/a.jpg": SIZE, "zips/b.jpg": SIZE, "loose/a.jpg": SIZE})
+    roiwrite(root / "zips/a_rois.zip", rois)
+    for roi in rois:
+        roi.tofile(root / f"loose/{roi.name}.roi")
+    for folder in ("zips", "loose"):
+        dataset = read_dataset(root / folder)
+        assert listed(dataset) == {"a.jpg": [("object", 10, 20, 40, 60)]}
+        assert kinds(dataset).count("skipped shape") == 1
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("a.png", "a_masks.png"),
+        ("a.png", "a_cp_masks.png"),
+        ("a_img.png", "a_masks.png"),
+        ("train/images/a.png", "train/masks/a.tif"),
+        ("images/train/a.png", "masks/train/a.png"),
+        ("img7.tif", "mask7.tif"),
+    ],
+)
+def test_instance_label_images_find_their_images(export, listed, image, mask):
+    labels = np.zeros((80, 100), np.uint16)
+    labels[20:60, 10:40], labels[0, 0] = 300, 40_000
+    root = export({image: SIZE, mask: labels})
+    dataset = read_dataset(root)
+    assert dataset[0].path == root / image
+    assert list(listed(dataset).values()) == [[("object", 10, 20, 40, 60), ("object", 0, 0, 1, 1)]]
+    assert not dataset.problems
+
+
+def test_each_patch_of_a_binary_mask_is_an_object(export, kinds):
+    labels = np.zeros((80, 100), np.uint8)
+    labels[:5, :5] = labels[9:20, 9:20] = 255
+    dataset = read_dataset(export({"a.png": SIZE, "a_mask.png": labels}))
+    assert (len(dataset[0].objects), kinds(dataset)) == (2, ["binary mask"])
+
+
+def test_a_stack_of_label_images_is_refused(export):
+    root = export({"a.png": SIZE})
+    tifffile.imwrite(root / "a_masks.tif", np.ones((5, 80, 100), np.uint8))
+    with pytest.raises(InputError, match=r"a_masks\.tif.*5 planes"):
+        read_dataset(root)
+
+
+def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
+    values = np.array([[0, 1, 255]], np.uint8)
+    files = {"images/a.jpg": (3, 1), "images/b.jpg": (3, 1), "classes.txt": "sky\nsea\n"}
+    files |= {"labels/a.png": values, "labels/b.png": values + 1, "train.txt": "a", "val.txt": "b"}
+    root = export(files)
+    assert read_dataset(root / "train.txt")[0].read_classes().tolist() == [[0, 1, VOID]]
+    with pytest.raises(InputError, match=r"b\.png: holds the value 2"):
+        read_dataset(root).for_testing()[0].read_classes()
+
+
+def test_a_folder_with_two_sets_of_labels_lists_them(export, coco):
+    with pytest.raises(InputError, match=r"l\.json \(COCO\), voc \(Pascal VOC\)"):
+        read_dataset(export({"l.json": coco(), "voc/a.xml": voc()}))
+
+
+def test_two_versions_of_one_label_file_are_not_merged(export, coco):
+    with pytest.raises(InputError, match=r"new\.json \(COCO\), old\.json"):
+        read_dataset(export({"old.json": coco(), "new.json": coco()}))
+
+
+def test_one_broken_file_among_many_is_named(export):
+    with pytest.raises(InputError, match=r"b\.xml: cannot be read as XML"):
+        read_dataset(export({"a.xml": voc(), "b.xml": voc()[:-9]}))

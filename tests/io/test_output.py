@@ -1,0 +1,79 @@
+import pytest
+
+from houghforest.errors import InputError
+from houghforest.io.inputs import find_images
+from houghforest.io.output import Guard, atomic_write
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("name", [".", "file/below", "x" * 300])
+def test_an_unwritable_path_is_refused_in_advance(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"cannot be written|is a folder"):
+        Guard().check(tmp_path / name)
+
+
+def test_our_own_file_is_replaced_until_it_is_edited(tmp_path):
+    path = tmp_path / "new/found.json"
+    Guard().write(path, b"one")
+    Guard().write(path, b"two")
+    assert list(path.parent.iterdir()) == [path]
+    path.write_bytes(b"Two")
+    with pytest.raises(InputError, match="--overwrite"):
+        Guard().write(path, b"three")
+    Guard(overwrite=True).write(path, b"three")
+    assert path.read_bytes() == b"three"
+
+
+def test_a_copy_of_our_file_is_the_users(tmp_path):
+    Guard().write(tmp_path / "found", b"same")
+    (tmp_path / "accepted").write_bytes(b"same")
+    with pytest.raises(InputError):
+        Guard().check(tmp_path / "accepted")
+
+
+def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
+    path = tmp_path / "labels.json"
+    with pytest.raises(InputError), Guard().writing(path):
+        path.write_text("saved meanwhile")
+    assert path.read_text() == "saved meanwhile"
+
+
+def test_an_input_is_not_replaced_under_another_name(tmp_path):
+    (path := tmp_path / "labels.json").touch()
+    (link := tmp_path / "link.json").symlink_to(path)
+    with pytest.raises(InputError, match="is an input"):
+        Guard([path], overwrite=True).check(link)
+
+
+def test_without_a_state_folder_files_are_written_and_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("houghforest.io.output.user_state_path", lambda *_, **__: tmp_path / "file")
+    Guard().write(tmp_path / "found", b"one")
+    with pytest.raises(InputError):
+        Guard().check(tmp_path / "found")
+
+
+def test_inputs_come_once_in_natural_order_without_results_or_depth_maps(export):
+    names = ["images/10.jpg", "images/2.JPG", "depth/2.png", "out/2.jpg", "images/._2.jpg", "a.txt"]
+    root = export(dict.fromkeys(names, b""))
+    images = find_images([root, root / "images/*", root / "images/10.jpg"], skip=root / "out")
+    assert [image.name for image in images] == ["2.JPG", "10.jpg"]
+
+
+def test_inputs_with_one_name_get_distinct_stems(export):
+    root = export(dict.fromkeys(["a/1.jpg", "b/1.jpg", "b/1.png", "b/[x].png"], b""))
+    images = find_images([root / "a", root / "b/1.*", root / "b/[x].png"])
+    assert [image.stem for image in images] == ["a/1", "b/1.jpg", "b/1.png", "b/[x]"]
+
+
+def test_a_pattern_without_images_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"\*\.jpg: no images"):
+        find_images([tmp_path / "*.jpg"])
