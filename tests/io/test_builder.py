@@ -73,6 +73,11 @@ def test_an_image_of_another_split_is_not_taken_for_a_missing_one(export):
     assert {s.split: s.usable for s in read_dataset(root)} == {"train": False, "val": True}
 
 
+def test_a_neighbouring_project_is_not_searched(export, coco):
+    root = export({"test_tubes/l.json": coco(), "test_plates/a.jpg": SIZE})
+    assert not read_dataset(root / "test_tubes")[0].usable
+
+
 def test_two_names_that_lead_to_one_image_are_not_guessed_at(export, coco, kinds):
     labels = coco(name="monday/a.jpg")
     labels["images"].append({"id": 2, "file_name": "friday/a.jpg"})

@@ -63,12 +63,18 @@ def test_a_coco_crowd_is_one_unless_it_is_only_a_cvat_mask(export, coco, extra, 
     assert read_dataset(root)[0].crowd.tolist() == [crowd]
 
 
-@pytest.mark.parametrize("counts", [[5, 5], "0o", "11", "0PPPPPP3"])
-def test_coco_runs_that_do_not_fill_the_image_leave_a_box(export, coco, kinds, counts):
-    labels = coco(segmentation={"size": [80, 100], "counts": counts})
+def test_coco_runs_that_do_not_fill_the_image_leave_a_box(export, coco, kinds):
+    labels = coco(segmentation={"size": [80, 100], "counts": [5, 5]})
     dataset = read_dataset(export({"l.json": labels, "a.jpg": SIZE}))
     assert kinds(dataset) == ["invalid outline"]
     assert dataset[0].objects.crops == [None]
+
+
+@pytest.mark.parametrize("counts", ["", "0o", "11", "0PPPPPP3", "o" * 99 + "1", "é"])
+def test_damaged_compressed_runs_name_their_file_when_drawn(export, coco, counts):
+    labels = coco(segmentation={"size": [80, 100], "counts": counts})
+    with pytest.raises(InputError, match=r"l\.json: a\.jpg: the run lengths"):
+        _ = read_dataset(export({"l.json": labels}))[0].objects.crops
 
 
 def test_voc_skips_parts_and_marks_difficult_objects(export, listed):
@@ -181,7 +187,8 @@ def test_cvat_shapes(export, listed, shape):
 
 def test_cvat_tracks_label_their_frames(export, listed):
     box = '<box frame="{}" outside="{}" xtl="10" ytl="20" xbr="40" ybr="60"/>'
-    track = f'<annotations><track label="cat">{box.format(3, 0)}{box.format(4, 1)}</track></annotations>'
+    boxes = box.format(3, 0) + box.format(4, 1)
+    track = f'<annotations><track label="cat">{boxes}</track></annotations>'
     root = export({"annotations.xml": track, "images/frame_000003.PNG": SIZE})
     assert listed(read_dataset(root)) == {"frame_000003.PNG": CAT}
 

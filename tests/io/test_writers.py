@@ -7,7 +7,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from houghforest.data import Crop, Detections
+from houghforest.data import Crop, Detections, Rle
 from houghforest.errors import InputError
 from houghforest.io import read_dataset
 from houghforest.io.formats.coco import run_lengths
@@ -82,6 +82,16 @@ def test_runs_from_a_crop_are_those_of_the_whole_mask(density):
     mask = np.random.default_rng(0).random((7, 9)) < density
     expected = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
     assert run_lengths(Crop.around(mask), (9, 7))["counts"] == expected
+
+
+@pytest.mark.parametrize("density", [0, 0.001, 0.5, 0.999, 1])
+def test_runs_are_decoded_as_pycocotools_encodes_them(density):
+    mask = np.random.default_rng(0).random((170, 190)) < density
+    crop = Rle(coco_mask.encode(np.asfortranarray(mask))["counts"].decode(), 170, 190).crop(
+        (190, 170)
+    )
+    assert crop.area == mask.sum()
+    assert np.array_equal(crop.pixels, mask[crop.window])
 
 
 def test_coco_opens_in_pycocotools_with_the_training_ids(photos, tmp_path):

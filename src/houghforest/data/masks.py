@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from houghforest.data.arrays import Bools, Floats
+from houghforest.data.arrays import Bools, Floats, Ints
+from houghforest.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +74,41 @@ class Polygons(NamedTuple):
 
 
 class Rle(NamedTuple):
-    """COCO's run lengths over a whole image: a list, or the compressed text."""
+    """COCO's run lengths down the columns of a whole image: a list, or the compressed text."""
 
     counts: str | Sequence[int]
     height: int
     width: int
+    source: str = "the labels"
 
     def crop(self, size: tuple[int, int]) -> Crop:
         """The set pixels that lie in an image of this width and height."""
-        runs = {"counts": self.counts, "size": [self.height, self.width]}
-        if not isinstance(self.counts, str):
-            runs = coco_mask.frPyObjects(runs, self.height, self.width)
-        return Crop.around(coco_mask.decode(runs)).crop(size)
+        runs = _unpacked(self.counts) if isinstance(self.counts, str) else np.array(self.counts)
+        # pycocotools would decode the whole image, and leave garbage where the runs fall short.
+        if runs.min(initial=0) < 0 or runs.sum(dtype=float) != self.height * self.width:
+            raise InputError(f"{self.source}: the run lengths of a mask do not fill its image")
+        edges = np.cumsum(runs, dtype=np.int64)[: len(runs) // 2 * 2]
+        if not len(edges):
+            return Crop.around(np.zeros((0, 0), bool))
+        first, last = int(edges[0] // self.height), int(-(-edges[-1] // self.height))
+        lengths = np.diff(edges, prepend=first * self.height, append=last * self.height)
+        columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, self.height)
+        return Crop.around(columns.T, first).crop(size)
+
+
+def _unpacked(text: str) -> Ints:
+    """Signed numbers in 5-bit letters; from the fourth on, each adds to the last but one."""
+    letters = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("0")
+    ends = np.flatnonzero(letters & 32 == 0)
+    if not len(ends):
+        return ends
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    place = np.arange(ends[-1] + 1) - np.repeat(starts, ends - starts + 1)
+    digits = letters[: len(place)] & 31
+    digits[ends] -= 2 * (digits[ends] & 16)
+    runs = np.add.reduceat(digits << 5 * place, starts)
+    runs[1::2], runs[2::2] = np.cumsum(runs[1::2]), np.cumsum(runs[2::2])
+    return runs
 
 
 Outline = Crop | Polygons | Rle

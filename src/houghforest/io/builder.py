@@ -1,5 +1,6 @@
 """What every reader shares: finding images, naming classes, mending boxes and counting problems."""
 
+import math
 import pickle
 import re
 from collections import Counter
@@ -231,7 +232,7 @@ def _samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample]:
     note("duplicate box", twins)
     kept = np.flatnonzero(keep & ~twins)
     boxes, class_id = boxes[kept], class_id[kept]
-    confidence = np.array([row[2] for row in rows], float)[kept]
+    confidence = np.nan_to_num([row[2] for row in rows], nan=1.0)[kept]
     crowd = np.array([row[3] for row in rows], bool)[kept]
     outlines = [rows[i][4] for i in kept.tolist()]
     ends: Ints = np.searchsorted(owner[kept], np.arange(len(sheets) + 1))
@@ -285,7 +286,7 @@ def _sample(sheet: Sheet, objects: Detections, crowd: Bools) -> Sample:
         read=read,
         objects=objects,
         crowd=crowd,
-        ignore=as_boxes(sheet.ignore),
+        ignore=as_boxes([box for box in sheet.ignore if math.isfinite(sum(box))]),
         split=sheet.split,
         group=source[1] if source else "",
         path=sheet.path,

@@ -126,8 +126,13 @@ class ImageLookup:
         """Folders such as `train2017` for `instances_train2017.json`, and their image folders."""
         folders = self._folders(root)
         named = [sub for sub in folders if f"_{plain(hint)}".endswith(f"_{plain(sub.name)}")]
-        named = named or [sub for sub in folders if split and split_named(sub.name) == split]
+        named = named or [sub for sub in folders if _is_split_folder(sub.name, split)]
         return [place for sub in named for place in (sub, *self._image_folders(sub))]
+
+
+def _is_split_folder(name: str, split: str) -> bool:
+    found = _SPLIT.fullmatch(re.sub(r"images|[\W\d_]", "", name.lower()))
+    return bool(found and found[1] == split)
 
 
 def _folders(folder: Path) -> list[Path]:

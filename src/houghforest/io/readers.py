@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from houghforest.data import Dataset
 from houghforest.errors import InputError
 from houghforest.io.builder import Builder
@@ -47,7 +49,7 @@ def read_dataset(
         raise InputError(f"{folder}: is not a folder of images")
     if not os.path.exists(source):  # noqa: PTH110 (never raises)
         raise InputError(f"{source}: there is no such file or folder")
-    with reading(source, "labels"), _collector_paused():
+    with reading(source, "labels"), _collector_paused(), np.errstate(all="ignore"):
         read = _read_folder if source.is_dir() else _read_file
         format, builder = read(source, lambda: Builder(source, folder))
         if format == "voc":

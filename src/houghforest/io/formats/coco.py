@@ -1,7 +1,6 @@
 """COCO object detection JSON, as cocodataset.org/#format-data describes it."""
 
 import json
-import re
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,9 +14,6 @@ from houghforest.io.limits import check_pixels
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import extent
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
-
-# pycocotools reads past the end of a text whose last number is unfinished.
-_COMPRESSED_RUNS = re.compile(r"[0-o]*[0-O]")
 
 
 def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
@@ -92,13 +88,11 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
 def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
     if isinstance(segmentation, dict):
         counts, (height, width) = segmentation["counts"], map(int, segmentation["size"])
-        check_pixels(f"{sheet.file}: a mask of {sheet.name}", width, height)
-        if isinstance(counts, str):
-            sound = bool(_COMPRESSED_RUNS.fullmatch(counts))
-        else:
-            sound = sum(counts) == height * width and min(counts) >= 0
+        check_pixels(source := f"{sheet.file}: {sheet.name}", width, height)
+        # Compressed runs are checked when they are drawn, which most never are.
+        sound = isinstance(counts, str) or (sum(counts) == height * width and min(counts) >= 0)
         if sound and sheet.stated_size in ((width, height), (0, 0)):
-            return Rle(counts, height, width)
+            return Rle(counts, height, width, source)
     else:
         rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
         # A sum is the quickest proof that a ring holds only finite numbers.

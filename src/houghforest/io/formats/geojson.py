@@ -27,7 +27,7 @@ def read(builder: Builder, file: Path, document: Any) -> None:
         if rings := _rings(geometry):
             shapes.append((feature, rings))
         else:
-            sheet.skip(geometry["type"])
+            sheet.skip(str(geometry["type"]))
     boxes = as_boxes([extent(np.concatenate(rings)) for _, rings in shapes])
     if "crs" in document or (len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 0.5):
         raise ValueError("its coordinates are places on a map, and not pixels")

@@ -147,7 +147,9 @@ def _names_in(config: dict[str, Any], file: Path) -> dict[int, str]:
         if not (listed := _located(names, file.parent)):
             raise InputError(f"{file}: its list of class names, {names}, is not found")
         return _names_listed(listed)
-    numbered = names.items() if isinstance(names, dict) else enumerate(names)
+    numbered = list(names.items() if isinstance(names, dict) else enumerate(names))
+    if not all(isinstance(name, str) for _, name in numbered):
+        raise InputError(f"{file}: a class name is a list or a mapping; put it in quotes")
     return dict(sorted((int(number), name.strip()) for number, name in numbered))
 
 
