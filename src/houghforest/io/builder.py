@@ -220,7 +220,7 @@ def _samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample]:
     owner = np.repeat(np.arange(len(sheets)), [len(sheet.rows) for sheet in sheets])
     class_id = np.array([position[row[1]] for row in rows], np.int64)
     drawn = np.fromiter(chain.from_iterable(row[0] for row in rows), float).reshape(-1, 4)
-    sizes = np.array([sheet.size for sheet in sheets], float)[owner]
+    sizes = np.array([sheet.size for sheet in sheets], float).reshape(-1, 2)[owner]
 
     def note(kind: str, which: Bools) -> None:
         for i in np.flatnonzero(which).tolist():
