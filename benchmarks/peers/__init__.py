@@ -1,0 +1,1 @@
+"""The libraries that speed is compared with. `make peers` installs them."""
