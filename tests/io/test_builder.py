@@ -84,6 +84,25 @@ def test_two_names_that_lead_to_one_image_are_not_guessed_at(export, coco, kinds
     assert kinds(read_dataset(export({"l.json": labels, "a.jpg": SIZE}))) == ["ambiguous image"] * 2
 
 
+def test_an_image_listed_twice_keeps_the_objects_of_both_entries(export, coco, kinds):
+    labels = coco([(1, 1, 5, 5), (9, 9, 5, 5)])
+    labels["images"].append(labels["images"][0] | {"id": 2})
+    labels["annotations"][1]["image_id"] = 2
+    dataset = read_dataset(export({"l.json": labels, "a.jpg": SIZE}))
+    assert ([len(s.objects) for s in dataset], kinds(dataset)) == ([2], ["image listed twice"])
+
+
+def test_an_image_in_two_splits_is_reported(export, coco, kinds):
+    dataset = read_dataset(export({"train.json": coco(), "test.json": coco(), "a.jpg": SIZE}))
+    assert kinds(dataset) == ["image in two splits"]
+
+
+def test_class_names_that_look_the_same_are_one_class():
+    names = ["é", unicodedata.normalize("NFD", "é"), " é\0"]
+    boxes = [(0, 0, side, side) for side in (1, 2, 3)]
+    assert dataset_from_arrays([np.zeros((9, 9))], [boxes], [names]).classes == ("é",)
+
+
 def test_label_folders_that_mirror_the_image_folders_tell_same_names_apart(export):
     files = {f"drawn/{day}/1.txt": ROW for day in "ab"} | {f"raw/{d}/1.jpg": SIZE for d in "ab"}
     root = export(files)

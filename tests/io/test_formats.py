@@ -254,7 +254,7 @@ def test_via_regions(export, listed, labels):
 def test_via_csv_with_an_unset_attribute(export, listed):
     shape = '{"name":"rect","x":10,"y":20,"width":30,"height":40}'.replace('"', '""')
     text = "#filename,region_shape_attributes,region_attributes\n"
-    text += f'a.jpg,"{shape}","{{""name"":""cat"",""type"":undefined}}"\nb.jpg,{{}},{{}}'
+    text += f'a.jpg,"{shape}","{{""name"":""cat"",""type"":undefined}}"\nb.jpg,{{}},{{}}\nTotal,,'
     assert listed(read_dataset(export({"via.csv": text}))) == {"a.jpg": CAT, "b.jpg": []}
 
 
@@ -284,6 +284,8 @@ def test_a_thousands_separator_is_read_only_where_the_table_shows_it(export, lis
     heading = "image;label;xmin;ymin;xmax;ymax\n"
     dataset = read_dataset(export({"t.csv": heading + "a.jpg;cat;10,5;20;1.250;60"}))
     assert listed(dataset) == {"a.jpg": [("cat", 10.5, 20, 1250, 60)]}
+    dataset = read_dataset(export({"t.csv": f"width;{heading}1.280;a.jpg;cat;10;20;1.250;60"}))
+    assert listed(dataset) == {"a.jpg": [("cat", 10, 20, 1250, 60)]}
     with pytest.raises(InputError, match=r"1\.250 could be a decimal"):
         read_dataset(export({"t.csv": heading + "a.jpg;cat;10;20;1.250;60"}))
 
@@ -372,12 +374,19 @@ def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
 
 
 def test_a_folder_with_two_sets_of_labels_lists_them(export, coco):
-    with pytest.raises(InputError, match=r"l\.json \(COCO\), voc \(Pascal VOC\)"):
-        read_dataset(export({"l.json": coco(), "voc/a.xml": voc()}))
+    root = export({"l.json": coco(), "a.xml": voc(), "b.xml": voc("b.jpg")})
+    with pytest.raises(InputError, match=r"\*\.xml' \(Pascal VOC\), .*l\.json' \(COCO\)"):
+        read_dataset(root)
+    assert len(read_dataset(root / "*.xml")) == 2
+
+
+def test_detections_beside_the_labels_are_not_trained_on(export, coco):
+    with pytest.raises(InputError, match="more than one set"):
+        read_dataset(export({"l.json": coco(), "found.json": coco(name="b.jpg", score=0.7)}))
 
 
 def test_two_versions_of_one_label_file_are_not_merged(export, coco):
-    with pytest.raises(InputError, match=r"new\.json \(COCO\), old\.json"):
+    with pytest.raises(InputError, match=r"new\.json' \(COCO\), .*old\.json"):
         read_dataset(export({"old.json": coco(), "new.json": coco()}))
 
 

@@ -5,6 +5,8 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,7 @@ Found = dict[str, list[Path]]
 def read_dataset(
     path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None
 ) -> Dataset:
-    """The labelled images of a label file or an exported folder, whose format is recognised.
+    """The labelled images of a label file, an exported folder or a pattern, in any known format.
 
     No pixels are decoded, and the images may be absent. What was mended or left out is listed in
     the result's `problems`.
@@ -47,18 +49,28 @@ def read_dataset(
     folder = None if images is None else Path(images).expanduser()
     if folder and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         raise InputError(f"{folder}: is not a folder of images")
-    if not os.path.exists(source):  # noqa: PTH110 (never raises)
-        raise InputError(f"{source}: there is no such file or folder")
     with reading(source, "labels"), _collector_paused(), np.errstate(all="ignore"):
-        read = _read_folder if source.is_dir() else _read_file
-        format, builder = read(source, lambda: Builder(source, folder))
+        new_builder = partial(Builder, source, folder)
+        if source.is_file():
+            format, builder = _read_file(source, new_builder)
+        else:
+            format, builder = _read_folder(source, _files_of(source), new_builder)
         if format == "voc":
             module("voc").assign_splits(builder)
         if format in ("geojson", "imagej"):
             builder.pair_with_only_image()
-        if format in _FILE_FOR_EACH_IMAGE and (source.is_dir() or len(builder.sheets) > 1):
+        if format in _FILE_FOR_EACH_IMAGE and (not source.is_file() or len(builder.sheets) > 1):
             builder.count_unlabelled()
         return builder.finish()
+
+
+def _files_of(source: Path) -> list[Path]:
+    """The files of a folder, or those that a pattern such as `folder/*.xml` picks."""
+    if source.is_dir():
+        return walk(source, MAX_FOLDER_DEPTH)
+    if "*" not in source.name:
+        raise InputError(f"{source}: there is no such file or folder")
+    return [file for file in walk(source.parent, 0) if fnmatch(file.name, source.name)]
 
 
 @contextmanager
@@ -114,7 +126,9 @@ def _has_class_maps(folder: Path) -> bool:
     return any(map(is_image, files)) and not any(file.suffix == ".txt" for file in files)
 
 
-def _read_folder(folder: Path, new_builder: Callable[[], Builder]) -> tuple[str, Builder]:
+def _read_folder(
+    folder: Path, files: list[Path], new_builder: Callable[[], Builder]
+) -> tuple[str, Builder]:
     """Reads every label file by its own format. Exactly one format must be there."""
     builders: dict[str, Builder] = defaultdict(new_builder)
     if _has_class_maps(folder):
@@ -122,7 +136,6 @@ def _read_folder(folder: Path, new_builder: Callable[[], Builder]) -> tuple[str,
         for file in lists or [folder / "labels"]:
             _read(builders["semantic"], file, Labels("semantic"))
         return builders.popitem()
-    files = walk(folder, MAX_FOLDER_DEPTH)
     found, damaged = _read_recognised(files, builders)
     texts = [file for file in files if file.suffix.lower() == ".txt"]
     rows = [file for file in texts if module("yolo").has_rows(file)]
@@ -164,26 +177,25 @@ def _read_recognised(
 def _refuse_rivals(folder: Path, found: Found, builders: dict[str, Builder]) -> None:
     """Labels in two formats, or two files about the same images, are the user's to choose from."""
     whole_sets = (builders[format] for format in found if format not in _FILE_FOR_EACH_IMAGE)
-    if len(found) < 2 and len(found.get("yolo", ())) < 2 and not any(map(_overlap, whole_sets)):
+    if len(found) < 2 and len(found.get("yolo", ())) < 2 and not any(map(_rival_files, whole_sets)):
         return
     choices: dict[str, None] = {}
     for format, files in found.items():
         for file in files:
             one_of_many = format in _FILE_FOR_EACH_IMAGE and file.suffix not in _SETTINGS
-            place = file.parent if one_of_many else file
-            name = f"its *{file.suffix} files" if place == folder else place.relative_to(folder)
-            choices[f"{name} ({TITLES[format]})"] = None
-    raise InputError(
-        f"{folder}: holds more than one set of labels; name one, or move the others away: "
-        + ", ".join(list(choices)[:12])
-    )
+            name = file.parent / f"*{file.suffix}" if one_of_many else file
+            choices[f"'{name}' ({TITLES[format]})"] = None
+    listed = ", ".join(list(choices)[:12])
+    raise InputError(f"{folder}: holds more than one set of labels; name one of {listed}")
 
 
-def _overlap(builder: Builder) -> bool:
-    """Whether two files label one image, other than as parts of two named splits."""
+def _rival_files(builder: Builder) -> bool:
+    """Whether two files label one image outside named splits, or one is a model's detections."""
     first: dict[object, Sheet] = {}
     for sheet in builder.sheets:
         other = first.setdefault(sheet.path or (sheet.file.parent, sheet.name), sheet)
         if other.file != sheet.file and len({other.split, sheet.split} - {""}) < 2:
             return True
-    return False
+    labelled = {sheet.file for sheet in builder.sheets if sheet.rows}
+    unsure = {sheet.file for sheet in builder.sheets if any(row[2] < 1 for row in sheet.rows)}
+    return bool(unsure and labelled - unsure)

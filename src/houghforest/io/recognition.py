@@ -40,8 +40,10 @@ def module(format: str) -> ModuleType:
 def recognise(file: Path) -> Labels | None:
     """The labels that a file describes by itself. Text files and images depend on their folder."""
     match file.suffix.lower():
-        case ".json" | ".geojson":
+        case ".json":
             return _json(read_json(file))
+        case ".geojson":
+            return Labels("geojson", read_json(file))
         case ".xml":
             root = read_xml(file)
             format = {"annotation": "voc", "annotations": "cvat"}.get(
@@ -90,6 +92,6 @@ def _json(document: Any) -> Labels | None:
 def _table(file: Path) -> Labels | None:
     with reading(file, "CSV"):
         rows = module("table").parse(file)
-    if any("region_shape_attributes" in map(str.lower, row) for row in rows[:20]):
+    if any(map(module("via").headings, rows[:20])):
         return Labels("via", rows)
     return Labels("table", rows) if module("table").header(rows) else None

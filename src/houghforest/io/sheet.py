@@ -1,5 +1,7 @@
 """What a label file says about one image, before it is checked against the image."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,15 +22,22 @@ Row = tuple[Box, str, float, bool, Outline | None]
 """An object's corners, class name, confidence, crowd mark and outline."""
 
 
+def tidy_name(name: str) -> str:
+    """A class name as it looks: in one Unicode spelling, without control codes or outer spaces."""
+    visible = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", name)
+    return unicodedata.normalize("NFC", visible).strip() or DEFAULT_CLASS
+
+
 @dataclass(eq=False, slots=True)
 class Sheet:
     """The labels of one image. A reader fills it in.
 
     Attributes:
-        name: The image as the labels call it.
+        name: What the sample will be called.
         file: The label file.
         stated_size: The width and height that the labels give the image, or zeros.
         size: The upright image's width and height; the stated size if the image is absent.
+        reference: The image as the labels call it.
         fault: Why the image cannot be used, if it cannot.
         fractions: Coordinates run from 0 to 1 over the image.
     """
@@ -38,6 +47,7 @@ class Sheet:
     split: str = ""
     stated_size: tuple[int, int] = (0, 0)
     size: tuple[int, int] = (0, 0)
+    reference: str = ""
     path: Path | None = None
     orientation: Orientation = field(default_factory=Orientation)
     read: Callable[[], Raster] | None = None

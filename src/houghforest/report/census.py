@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from houghforest.data import VOID, Dataset, Problem
-from houghforest.data.arrays import Floats
 from houghforest.data.boxes import areas
 
 
@@ -15,23 +14,21 @@ def census(dataset: Dataset) -> dict[str, Any]:
 
     An object's size is the side of the square with its box's area, in pixels.
     """
-    class_id = np.concatenate([sample.objects.class_id for sample in dataset])
-    sizes = np.sqrt(areas(np.concatenate([sample.objects.xyxy for sample in dataset])))
-    # Without its image, a box in fractions has no size in pixels.
-    boxes = [(s.objects.xyxy, all(s.objects.size)) for s in dataset]
-    known = np.concatenate([np.full(len(b), sized or b.max(initial=0) > 2) for b, sized in boxes])
-    totals = np.bincount(class_id, minlength=len(dataset.classes)).tolist()
-    counts = dict(zip(dataset.classes, totals, strict=True))
+    sizes: dict[str, list[float]] = {name: [] for name in dataset.classes}
+    counts = dict.fromkeys(dataset.classes, 0)
+    for found in (sample.objects for sample in dataset):
+        # Without its image, a box in fractions has no size in pixels.
+        in_pixels = all(found.size) or found.xyxy.max(initial=0) > 2
+        for name, size in zip(found.class_name, np.sqrt(areas(found.xyxy)).tolist(), strict=True):
+            counts[name] += 1
+            sizes[name] += [size] if in_pixels else []
     maps = _pixel_counts(dataset)
     return {
         "images": len(dataset),
-        "objects": len(class_id),
+        "objects": sum(counts.values()),
         "classes": {name: count for name, count in counts.items() if count},
         "unused_classes": [n for n, count in counts.items() if not count and not maps.get(n)],
-        "sizes": {
-            dataset.classes[i]: _spread(sizes[known & (class_id == i)])
-            for i in np.unique(class_id[known])
-        },
+        "sizes": {name: _spread(own) for name, own in sizes.items() if own},
         "splits": dict(Counter(sample.split for sample in dataset if sample.split)),
         "usable_images": sum(sample.usable for sample in dataset),
         "images_without_objects": sum(not len(s.objects) and not s.read_classes for s in dataset),
@@ -50,7 +47,7 @@ def by_kind(dataset: Dataset) -> dict[str, list[Problem]]:
     return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
 
 
-def _spread(sizes: Floats) -> dict[str, float]:
+def _spread(sizes: list[float]) -> dict[str, float]:
     values = np.quantile(sizes, [0, 0.5, 1]).round(1).tolist()
     return dict(zip(("min", "median", "max"), values, strict=True))
 

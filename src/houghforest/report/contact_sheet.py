@@ -20,6 +20,8 @@ TINT = 0.4
 
 def contact_sheet(dataset: Dataset) -> Array:
     """An RGB grid of images from all through the dataset. Crowds and ignored areas are grey."""
+    if not len(dataset):
+        raise InputError(f"{dataset.source}: has no labelled images to draw")
     samples = [sample for sample in dataset if sample.usable] or list(dataset)
     picked = np.linspace(0, len(samples) - 1, min(len(samples), MOST_IMAGES)).round().astype(int)
     shown = [samples[index] for index in picked]

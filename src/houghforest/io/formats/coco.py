@@ -52,7 +52,7 @@ def _class_names(builder: Builder, categories: list, annotations: list) -> dict[
     names: dict[Any, str] = {}
     parents = {category.get("supercategory") for category in categories}
     for category in categories:
-        key, name = _id(category["id"]), str(category["name"]).strip() or DEFAULT_CLASS
+        key, name = _id(category["id"]), str(category["name"]) or DEFAULT_CLASS
         if names.setdefault(key, name) != name:
             raise ValueError(f"the categories {names[key]!r} and {name!r} both have the id {key}")
         # Roboflow lists the project itself as the parent of all the classes.
@@ -96,7 +96,9 @@ def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
     else:
         rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
         # A sum is the quickest proof that a ring holds only finite numbers.
-        if rings := [r for r in rings if len(r) >= 6 and not len(r) % 2 and abs(sum(r)) < np.inf]:
+        if rings := [
+            r for r in rings if len(r) >= 6 and not len(r) % 2 and abs(sum(map(float, r))) < np.inf
+        ]:
             return Polygons(rings)
     sheet.note("invalid outline", "the object keeps its box")
     return None

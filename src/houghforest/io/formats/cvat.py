@@ -17,7 +17,7 @@ from houghforest.io.sheet import Sheet
 def read(builder: Builder, file: Path, root: Element) -> None:
     """Adds the images, or the frames with shapes, of one export."""
     for label in root.iterfind("meta/*/labels/label/name"):
-        builder.declare((label.text or "").strip())
+        builder.declare(label.text or "")
     for image in root.iterfind("image"):
         subset, size = image.get("subset", ""), (image.get("width"), image.get("height"))
         split = split_named(subset) or builder.split_of(file)
@@ -47,7 +47,7 @@ def _add(sheet: Sheet, shape: Element, name: str) -> None:
     def numbers(*keys: str) -> list[float]:
         return [float(shape.attrib[key]) for key in keys]
 
-    name, degrees = name.strip(), float(shape.get("rotation") or 0)
+    degrees = float(shape.get("rotation") or 0)
     flags = {a.get("name"): (a.text or "").lower() for a in shape.iterfind("attribute")}
     crowd = any(flags.get(key) in ("true", "1") for key in ("difficult", "is_crowd", "iscrowd"))
     if shape.tag == "box" and not degrees:

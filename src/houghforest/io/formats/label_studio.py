@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -9,7 +10,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import numpy as np
 
 from houghforest.data import Crop
-from houghforest.data.arrays import Bools
+from houghforest.data.arrays import Bools, Floats
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image
 from houghforest.io.limits import check_pixels
@@ -69,24 +70,22 @@ def _versions(task: dict[str, Any]) -> list[list[Region]]:
 
 
 def _add(sheet: Sheet, region: Region) -> None:
-    labels = [value for key, value in region.items() if key.endswith("labels") and value]
-    name = str((labels or [region.get("choices") or [DEFAULT_CLASS]])[0][0]).strip()
-    percent, degrees = (
-        np.array(sheet.stated_size if all(sheet.stated_size) else sheet.size) / 100,
-        region.get("rotation") or 0,
-    )
+    def numbers(*keys: str) -> Floats:
+        return np.array([region[key] for key in keys], float)
+
+    labels = [value for key, value in region.items() if key.endswith(("labels", "choices"))]
+    name = str(next(chain(*labels), DEFAULT_CLASS))
+    percent = np.divide(sheet.stated_size if all(sheet.stated_size) else sheet.size, 100)
+    degrees = float(region.get("rotation") or 0)
     if "rle" in region:
         sheet.add_mask(name, Crop.around(_brush(sheet, region["rle"])))
     elif "points" in region:
-        sheet.add_polygons(name, [np.array(region["points"], float).reshape(-1, 2) * percent])
+        sheet.add_polygons(name, [numbers("points").reshape(-1, 2) * percent])
     elif "radiusX" in region:
-        centre, radii = (
-            np.array([[region[k] for k in ks] for ks in ("xy", ("radiusX", "radiusY"))], float)
-            * percent
-        )
-        sheet.add_polygons(name, [ellipse(centre, radii, degrees)])
+        centre, radii = numbers("x", "y"), numbers("radiusX", "radiusY")
+        sheet.add_polygons(name, [ellipse(centre * percent, radii * percent, degrees)])
     elif "height" in region:
-        x, y, width, height = (float(region[key]) for key in ("x", "y", "width", "height"))
+        x, y, width, height = numbers("x", "y", "width", "height")
         ring = corners((x, y, x + width, y + height)) * percent
         if degrees:
             sheet.add_polygons(name, [turned(ring, ring[0], degrees)])

@@ -40,7 +40,7 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
         sheet.size = sheet.size if all(sheet.size) else sheet.read().size
     objects = defaultdict(list)
     for index, shape in enumerate(document["shapes"]):
-        kind, label = shape.get("shape_type") or "polygon", str(shape["label"]).strip()
+        kind, label = shape.get("shape_type") or "polygon", str(shape["label"] or "").strip()
         if kind not in _AREAS or not shape["points"] or label == "_background_":
             sheet.skip(f"{kind} {label}")
         elif label == "__ignore__":

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -40,11 +40,13 @@ _HEADINGS = {
     "split": "split subset set",
 }
 _LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"))
+_SIZE = ("image width", "image height")
 _HEADLESS = {"image": 0, "x0": 1, "y0": 2, "x1": 3, "y1": 4, "class": 5}
 _TITLE_ROWS = 20
 _BLANK = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _LARGEST_FRACTION = 1.5
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum)?:?|#.*")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+")
 
 Rows = list[list[str]]
@@ -108,26 +110,25 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
     """Adds the images of one table. A row without a box marks an image without objects."""
     start, columns = header(rows) or (0, {})
     layout = next(layout for layout in _LAYOUTS if set(layout) <= set(columns))
+    if "class" not in columns:
+        builder.note("no class column", file.name, f"every box is read as {DEFAULT_CLASS!r}")
     records = {
         line: {role: row[i] if i < len(row) else "" for role, i in columns.items()}
         for line, row in enumerate(rows[start:], start + 1)
         if any(row) and not (start and row == rows[start - 1])
     }
-    numeric = (*layout, "image width", "image height")
-    cells = [record.get(role, "") for record in records.values() for role in numeric]
-    number = partial(_number, thousands=_thousands_mark(cells))
+    number = partial(_number, thousands=_thousands_mark(records.values(), layout))
     sheets: dict[tuple[str, str], Sheet] = {}
     for line, record in records.items():
+        if _is_remark(record, layout):
+            builder.note("skipped row", file.name, f"line {line} names no image")
+            continue
         try:
-            if _is_remark(record, layout):
-                builder.note("skipped row", file.name, f"line {line} names no image")
-                continue
-            split = split_named(record.get("split", "")) or builder.split_of(file)
-            if (key := (record["image"], split)) not in sheets:
-                size = number(record.get("image width", "")), number(record.get("image height", ""))
-                sheets[key] = builder.sheet(
-                    _unescaped(record["image"]), file, size, split, file.stem
-                )
+            if (key := (record["image"], record.get("split", ""))) not in sheets:
+                width, height = (number(record.get(role, "")) for role in _SIZE)
+                split = split_named(key[1]) or builder.split_of(file)
+                image = _unescaped(record["image"])
+                sheets[key] = builder.sheet(image, file, (width, height), split, file.stem)
             _add(sheets[key], record, layout, number)
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
@@ -138,10 +139,11 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
 
 def _is_remark(record: dict[str, str], layout: tuple[str, ...]) -> bool:
     """Whether a row is a total or a note, and not an image with or without a box."""
-    image = record["image"]
-    if re.fullmatch(r"(?i)(grand |sub)?(totals?|sum)?:?|#.*", image):
-        return not is_image(image)
-    return " " in image and not is_image(image) and not any(record[role] for role in layout)
+    if is_image(image := record["image"]):
+        return False
+    if _TOTAL.fullmatch(image):
+        return True
+    return not re.fullmatch(r"[\w./-]+", image) and not any(record[role] for role in layout)
 
 
 def _add(
@@ -151,7 +153,7 @@ def _add(
     number: Callable[[str], float | None],
 ) -> None:
     values = [value for role in layout if (value := number(record[role])) is not None]
-    if not values:
+    if not values and record.get("class", "").lower() in _BLANK:
         return
     if len(values) < 4:
         sheet.note("invalid box", f"only {len(values)} of its four numbers are given")
@@ -171,8 +173,12 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _thousands_mark(cells: list[str]) -> str:
+def _thousands_mark(records: Collection[dict[str, str]], layout: tuple[str, ...]) -> str:
     """Which of `,` and `.` is not the decimal mark, as the table's numbers together show."""
+    for side in (record.get(role, "") for record in records for role in _SIZE):
+        if _GROUPED.fullmatch(side) and not side.endswith("000"):
+            return side[-4]  # An image's size is a whole number.
+    cells = (record.get(role, "") for record in records for role in (*layout, *_SIZE))
     numbers = [cell for cell in cells if cell[-1:].isdigit()]
     marked = [cell for cell in numbers if "," in cell or "." in cell]
     telling = [c for c in marked if not _GROUPED.fullmatch(c) or ("," in c and "." in c)]

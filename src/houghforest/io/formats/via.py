@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from houghforest.io.builder import Builder
+from houghforest.io.files import reading
 from houghforest.io.rings import ellipse
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
@@ -19,11 +20,15 @@ _UNDEFINED = re.compile(r'(?<=":)undefined(?=[,}])')
 
 Region = tuple[dict[str, Any], dict[str, Any]]
 """A shape and its attributes."""
+Images = dict[tuple[str, str], list[Region]]
+"""The regions of each file name and byte size."""
 
 
 def read(builder: Builder, file: Path, document: Any) -> None:
     """Adds the images of a JSON export or project, or of the rows of a CSV export."""
-    images = _from_rows(document) if isinstance(document, list) else _from_json(document)
+    images = (
+        _from_rows(builder, file, document) if isinstance(document, list) else _from_json(document)
+    )
     key = _class_attribute(builder, file, [a for regions in images.values() for _, a in regions])
     for image, regions in images.items():
         sheet = builder.sheet(image[0], file, split=builder.split_of(file))
@@ -34,7 +39,7 @@ def read(builder: Builder, file: Path, document: Any) -> None:
             _add(sheet, name or DEFAULT_CLASS, shape)
 
 
-def _from_json(document: dict[str, Any]) -> dict[tuple[str, str], list[Region]]:
+def _from_json(document: dict[str, Any]) -> Images:
     images = {}
     for key, image in document.get("_via_img_metadata", document).items():
         regions = image["regions"]
@@ -47,21 +52,29 @@ def _from_json(document: dict[str, Any]) -> dict[tuple[str, str], list[Region]]:
     return images
 
 
-def _from_rows(rows: list[list[str]]) -> dict[tuple[str, str], list[Region]]:
-    images: dict[tuple[str, str], list[Region]] = {}
-    start = next(
-        i for i, row in enumerate(rows) if "region_shape_attributes" in map(str.lower, row)
-    )
-    header = [cell.lstrip("#").lower() for cell in rows[start]]
-    for row in rows[start + 1 :]:
-        if any(row) and row != rows[start]:
-            cells = dict(zip(header, row, strict=False))
+def headings(row: list[str]) -> list[str]:
+    """The letters of each heading if this is the header of VIA's CSV, and otherwise nothing."""
+    letters = [re.sub("[^a-z]", "", cell.lower()) for cell in row]
+    return letters if "regionshapeattributes" in letters else []
+
+
+def _from_rows(builder: Builder, file: Path, rows: list[list[str]]) -> Images:
+    images: Images = {}
+    start = next(i for i, row in enumerate(rows) if headings(row))
+    header = headings(rows[start])
+    for line, row in enumerate(rows[start + 1 :], start + 2):
+        cells = dict(zip(header, row, strict=False))
+        if not cells.get("regionshapeattributes") or row == rows[start]:
+            if any(row):
+                builder.note("skipped row", file.name, f"line {line} has no region")
+            continue
+        with reading(f"{file}: line {line}", "a VIA region"):
             shape, attributes = (
                 json.loads(_UNDEFINED.sub("null", cells[column] or "{}"))
-                for column in ("region_shape_attributes", "region_attributes")
+                for column in ("regionshapeattributes", "regionattributes")
             )
-            regions = images.setdefault((cells["filename"], cells.get("file_size", "")), [])
-            regions += [(shape, attributes)] if shape else []
+            regions = images.setdefault((cells["filename"], cells.get("filesize", "")), [])
+        regions += [(shape, attributes)] if shape else []
     return images
 
 
@@ -89,7 +102,7 @@ def _class_attribute(builder: Builder, file: Path, attributes: list[dict[str, An
 
 
 def _add(sheet: Sheet, name: str, shape: dict[str, Any]) -> None:
-    match shape["name"]:
+    match str(shape["name"]).strip().lower():
         case "rect":
             x, y, width, height = (float(shape[key]) for key in ("x", "y", "width", "height"))
             sheet.add_box(name, (x, y, x + width, y + height))

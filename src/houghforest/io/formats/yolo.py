@@ -168,11 +168,13 @@ def _names_near(builder: Builder, folder: Path) -> dict[int, str]:
             if config := settings(file):
                 builder.files.add(file)
                 return _names_in(config, file)
-    builder.note("no class names", folder.name, "has no classes.txt, so classes keep their numbers")
     return {}
 
 
 def _declare(builder: Builder, names: dict[int, str]) -> None:
+    if not names:
+        detail = "has no classes.txt or data.yaml with names, so classes keep their numbers"
+        builder.note("no class names", builder.source.name, detail)
     for number, name in names.items():
         builder.declare(name, number)
 
