@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ BOXES = (10_000, 100_000)
 BOXES_PER_IMAGE = 50
 FORMATS = ("coco", "csv", "yolo", "voc", "labelme", "geojson", "imagej")
 CLASSES = tuple("abcdefghij")
+PEER, NO_IMAGES = "json.load and pycocotools", "coco, images absent"
 SIZE = (640, 480)
 
 
@@ -54,7 +56,7 @@ def best_time(work, repeats: int) -> str:
 
 
 def main() -> None:
-    rows = {name: [name] for name in ("json.load and pycocotools", *FORMATS)}
+    rows = {name: [name] for name in (PEER, NO_IMAGES, *FORMATS)}
     for boxes in BOXES:
         with TemporaryDirectory() as scratch:
             root = Path(scratch)
@@ -64,7 +66,9 @@ def main() -> None:
                 repeats = 5 if format == "coco" else 2
                 rows[format].append(best_time(partial(read_dataset, root / format), repeats))
             peer = partial(with_pycocotools, root / "coco")
-            rows["json.load and pycocotools"].append(best_time(peer, 5))
+            rows[PEER].append(best_time(peer, 5))
+            shutil.rmtree(root / "images")
+            rows[NO_IMAGES].append(best_time(partial(read_dataset, root / "coco"), 5))
     print_table(["reader", *(f"{boxes:,} boxes, CPU s" for boxes in BOXES)], rows.values())
 
 

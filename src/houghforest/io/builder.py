@@ -130,8 +130,9 @@ class Builder:
         if not self.sheets and all(problem.kind != UNCHECKED for problem in self.problems):
             raise InputError(f"{self.source}: lists no labelled images")
         for sheet in self.sheets:
-            with reading(sheet.file, "labels"):
-                align(sheet)
+            if sheet.fractions or sheet.stated_size != sheet.size:
+                with reading(sheet.file, "labels"):
+                    align(sheet)
         self.sheets = _one_for_each_image(self.sheets)
         _make_names_unique(self.sheets)
         used = set(map(tidy_name, {row[1] for sheet in self.sheets for row in sheet.rows}))

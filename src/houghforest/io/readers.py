@@ -50,18 +50,21 @@ def read_dataset(
     if folder and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         raise InputError(f"{folder}: is not a folder of images")
     with reading(source, "labels"), _collector_paused(), np.errstate(all="ignore"):
-        new_builder = partial(Builder, source, folder)
-        if source.is_file():
-            format, builder = _read_file(source, new_builder)
-        else:
-            format, builder = _read_folder(source, _files_of(source), new_builder)
-        if format == "voc":
-            module("voc").assign_splits(builder)
-        if format in ("geojson", "imagej"):
-            builder.pair_with_only_image()
-        if format in _FILE_FOR_EACH_IMAGE and (not source.is_file() or len(builder.sheets) > 1):
-            builder.count_unlabelled()
-        return builder.finish()
+        return _gathered(source, partial(Builder, source, folder)).finish()
+
+
+def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
+    if source.is_file():
+        format, builder = _read_file(source, new_builder)
+    else:
+        format, builder = _read_folder(source, _files_of(source), new_builder)
+    if format == "voc":
+        module("voc").assign_splits(builder)
+    if format in ("geojson", "imagej"):
+        builder.pair_with_only_image()
+    if format in _FILE_FOR_EACH_IMAGE and (not source.is_file() or len(builder.sheets) > 1):
+        builder.count_unlabelled()
+    return builder
 
 
 def _files_of(source: Path) -> list[Path]:

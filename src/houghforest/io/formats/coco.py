@@ -15,6 +15,8 @@ from houghforest.io.results import Result, Run
 from houghforest.io.rings import extent
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
+_YES = frozenset((1, "1"))
+
 
 def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
     """Adds the images of one COCO file."""
@@ -25,9 +27,8 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
         if (key := _id(image["id"])) in sheets:
             raise ValueError(f"two images have the id {key}")
         size = image.get("width"), image.get("height")
-        sheets[key] = builder.sheet(
-            image.get("file_name") or image["coco_url"], file, size, split, hint
-        )
+        reference = image.get("file_name") or image.get("coco_url") or image["file_name"]
+        sheets[key] = builder.sheet(reference, file, size, split, hint)
     for annotation in annotations:
         image_id, category = annotation["image_id"], annotation.get("category_id")
         sheet = sheets.get(image_id) or sheets.get(_id(image_id))
@@ -66,10 +67,12 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
     segmentation = annotation.get("segmentation")
     outline = _outline(sheet, segmentation) if segmentation else None
     if bbox := annotation.get("bbox"):
-        if len(bbox) != 4:
-            raise ValueError(f"a bbox of {sheet.name} is {bbox}, and not x, y, width, height")
-        x, y, width, height = map(float, bbox)
-        box: Any = x, y, x + width, y + height
+        try:
+            x, y, width, height = bbox
+            x, y = float(x), float(y)
+            box: Any = x, y, x + float(width), y + float(height)
+        except (TypeError, ValueError):
+            raise ValueError(f"a bbox of {sheet.name} is {bbox}, not x, y, width, height") from None
     elif isinstance(outline, Polygons):
         box = extent(np.concatenate(outline.rings))
     elif outline:
@@ -78,7 +81,7 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
         raise ValueError("it holds panoptic labels; export them in the object detection format")
     else:
         return sheet.skip("annotation without a box or an outline")
-    crowd = annotation.get("iscrowd") in (1, "1") or annotation.get("ignore") in (1, "1")
+    crowd = (annotation.get("iscrowd") or annotation.get("ignore")) in _YES
     if crowd and isinstance(outline, Rle) and "occluded" in (annotation.get("attributes") or ()):
         crowd = False  # CVAT marks every mask as a crowd, because it is stored as runs.
     score = annotation.get("score")

@@ -31,6 +31,9 @@ def read(builder: Builder, file: Path, document: Any) -> None:
     boxes = as_boxes([extent(np.concatenate(rings)) for _, rings in shapes])
     if "crs" in document or (len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 0.5):
         raise ValueError("its coordinates are places on a map, and not pixels")
+    unnamed = [_class_name(f.get("properties") or {}) == DEFAULT_CLASS for f, _ in shapes]
+    if any(unnamed) and not all(unnamed):
+        sheet.note("object without a class", f"{sum(unnamed)} are read as {DEFAULT_CLASS!r}")
     detected = np.array([_is_detection(feature) for feature, _ in shapes], bool)
     cells = centres(boxes[detected])
     for (feature, rings), box, is_cell in zip(shapes, boxes, detected, strict=True):
