@@ -369,6 +369,7 @@ def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
     files |= {"labels/a.png": values, "labels/b.png": values + 1, "train.txt": "a", "val.txt": "b"}
     root = export(files)
     assert read_dataset(root / "train.txt")[0].read_classes().tolist() == [[0, 1, VOID]]
+    assert read_dataset(root / "labels").classes == read_dataset(root / "classes.txt").classes
     with pytest.raises(InputError, match=r"b\.png: holds the value 2"):
         read_dataset(root).for_testing()[0].read_classes()
 

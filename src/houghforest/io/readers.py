@@ -50,7 +50,15 @@ def read_dataset(
     if folder and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         raise InputError(f"{folder}: is not a folder of images")
     with reading(source, "labels"), _collector_paused(), np.errstate(all="ignore"):
+        source = _export_of(source)
         return _gathered(source, partial(Builder, source, folder)).finish()
+
+
+def _export_of(source: Path) -> Path:
+    """The whole folder, if `source` is a part that means nothing, or something else, by itself."""
+    is_class_list = source.name == "classes.txt" or source.suffix == ".names"
+    are_class_maps = source.name == "labels" and _has_class_maps(source.parent)
+    return source.parent if (is_class_list and source.is_file()) or are_class_maps else source
 
 
 def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
@@ -110,7 +118,7 @@ def _read_file(file: Path, new_builder: Callable[[], Builder]) -> tuple[str, Bui
 
 
 def _read_text_file(builder: Builder, file: Path) -> str:
-    if _has_class_maps(file.parent) and file.name != "classes.txt":
+    if _has_class_maps(file.parent):
         _read(builder, file, Labels("semantic"))
         return "semantic"
     if file.absolute().parent.parent.name == "ImageSets":
