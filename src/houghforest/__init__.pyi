@@ -4,6 +4,8 @@ from .data import PixelSize as PixelSize
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .io import read_dataset as read_dataset
+from .models.detector import Detector as Detector
 from .models.evaluation import Evaluation as Evaluation
 from .models.evaluation import evaluate as evaluate
+from .models.loading import load as load
 from .report.html import html_report as html_report

@@ -15,6 +15,7 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
+INLINED = OPTIONS | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -24,6 +25,11 @@ def kernel(function: Function) -> Function:
     file's kernels call, delete the `__pycache__` folders.
     """
     return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a small helper of inner loops: it is compiled into its callers, and may not allocate."""
+    return cast(Function, numba.njit(**INLINED)(function))
 
 
 def random_state(random: np.random.Generator) -> NDArray[np.uint64]:

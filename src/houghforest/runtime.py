@@ -1,11 +1,14 @@
 """The thread budget and the progress hook that long jobs share."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from houghforest.errors import InputError
 
@@ -28,6 +31,40 @@ def thread_count(jobs: int | None) -> int:
     if jobs < 1:
         raise InputError(f"jobs is {jobs}, but it must be at least 1")
     return jobs
+
+
+_lock, _holders, _restore = threading.Lock(), set[object](), ExitStack()
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Hold BLAS and OpenCV to one thread, until the last of any concurrent callers leaves.
+
+    Our own threads spend the budget, and threaded BLAS would round differently.
+    """
+    import cv2
+
+    holder = object()
+    with _lock:
+        if not _holders:
+            _restore.enter_context(_thread_pools().limit(limits=1))
+            _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        _holders.add(holder)
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders.discard(holder)
+            if not _holders:
+                _restore.close()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True)

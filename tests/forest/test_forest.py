@@ -69,9 +69,9 @@ def test_direction_is_the_ridge_solution():
     target = (rows @ np.arange(9) + 5).astype(np.float32)[:, None]
     trial = Trial(np.arange(301, dtype=np.int32), np.zeros(301, np.int32), 1, target)
     weights = np.empty(9, np.float32)
-    fit_direction(rows, trial, 9, 30.0, random_state(np.random.default_rng(0)), weights)
+    fit_direction(rows, trial, 1.0, 30.0, 9, random_state(np.random.default_rng(0)), weights)
     centred = rows - rows.mean(0)
-    scatter = centred.T @ centred + 30 * centred.var() * np.eye(9)
+    scatter = centred.T @ centred + 30 * np.eye(9)
     expected = np.linalg.solve(scatter, centred.T @ target[:, 0])
     assert abs(weights @ expected) / np.linalg.norm(expected) == pytest.approx(1, abs=1e-5)
 

@@ -1,6 +1,6 @@
 """An image in memory, with what its file says about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from houghforest.data.arrays import Array, Bools, Floats
@@ -38,3 +38,13 @@ class Raster:
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.pixels.shape[1], self.pixels.shape[0]
+
+    def part(self, window: tuple[int, ...]) -> "Raster":
+        """The pixels in `x0, y0, x1, y1`, which must lie within the image."""
+        x0, y0, x1, y1 = window
+        return replace(
+            self,
+            pixels=self.pixels[y0:y1, x0:x1],
+            valid=None if self.valid is None else self.valid[y0:y1, x0:x1],
+            depth=None if self.depth is None else self.depth[y0:y1, x0:x1],
+        )

@@ -35,13 +35,20 @@ class Projection:
         for _ in range(POWER_STEPS):
             span = np.linalg.qr(scatter @ (scatter @ span))[0]
         variances, turn = np.linalg.eigh(span.T @ scatter @ span)
-        variances, turn = variances[::-1][:size], turn[:, ::-1][:, :size]
+        return cls.half_whitened(span @ turn, variances, mean, size)
+
+    @classmethod
+    def half_whitened(
+        cls, directions: Floats, variances: Floats, mean: Floats, size: int
+    ) -> "Projection":
+        """From the last `size` columns of `directions`, which are in rising order of variance."""
+        variances, directions = variances[::-1][:size], directions[:, ::-1][:, :size]
         deviations = np.sqrt(np.maximum(variances, 1e-4 * variances[0] + 1e-6))
-        basis = (span @ turn / np.sqrt(deviations * deviations.mean())).astype(np.float32)
-        return cls(basis, mean @ basis)
+        basis = (directions / np.sqrt(deviations * deviations.mean())).astype(np.float32)
+        return cls(basis, mean.astype(np.float32) @ basis)
 
     def __call__(self, tokens: Array) -> Floats:
         """`(..., width)` to `(..., size)` float32."""
-        flat = tokens.reshape(-1, tokens.shape[-1]).astype(np.float32) @ self.basis
+        flat = tokens.reshape(-1, tokens.shape[-1]).astype(np.float32, copy=False) @ self.basis
         flat -= self.offset
         return flat.reshape(*tokens.shape[:-1], -1)

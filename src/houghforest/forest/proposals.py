@@ -16,7 +16,7 @@ from numba.extending import overload_method
 from houghforest.data.arrays import Floats, Ints
 from houghforest.forest.directions import fit_direction
 from houghforest.forest.targets import Trial
-from houghforest.jit import OPTIONS, random_below
+from houghforest.jit import INLINED, OPTIONS, random_below
 
 
 class Proposals(Protocol):
@@ -33,17 +33,17 @@ class Proposals(Protocol):
         """The value of a test on a sample."""
 
 
-def _compile_method(name: str, **options: bool) -> None:
-    how: dict[str, Any] = {"strict": False, "jit_options": OPTIONS | options}
+def _compile_method(name: str, options: dict[str, Any]) -> None:
+    how: dict[str, Any] = {"strict": False, "jit_options": options}
 
     @overload_method(types.BaseNamedTuple, name, **how)
     def _(self: Any, first: Any, second: Any, third: Any, fourth: Any) -> Callable[..., Any] | None:
         return getattr(self.instance_class, name, None)
 
 
-_compile_method("propose")
+_compile_method("propose", OPTIONS)
 # `respond` is the innermost loop: it is inlined, and may not allocate.
-_compile_method("respond", forceinline=True, _nrt=False)
+_compile_method("respond", INLINED)
 
 
 class Coordinates(NamedTuple):
@@ -70,14 +70,16 @@ class Directions(NamedTuple):
     faster than gathering the columns in use.
 
     Attributes:
-        rows: `(n, features)` float32.
-        subset: How many random columns a direction may use.
-        ridge: The penalty on the weights, in samples' worth of an average column's variance.
+        rows: `(n, features)` float32, with variances near 1.
+        share: The chance that a direction may use a column.
+        ridge: The penalty on the squared weights.
+        steps: Of the iterative solver; stopping early regularises too.
     """
 
     rows: Floats
-    subset: int = 64
-    ridge: float = 30.0
+    share: float = 0.8
+    ridge: float = 1000.0
+    steps: int = 5
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -85,7 +87,8 @@ class Directions(NamedTuple):
 
     def propose(self, trial: Trial, random: Ints, terms: Ints, weights: Floats) -> None:
         for test in range(len(weights)):
-            fit_direction(self.rows, trial, self.subset, self.ridge, random, weights[test])
+            rows, share, ridge, steps = self
+            fit_direction(rows, trial, share, ridge, steps, random, weights[test])
 
     def respond(self, sample: int, terms: Ints, weights: Floats, test: int) -> float:
         total = np.float32(0)

@@ -1,0 +1,77 @@
+"""The default features: DINOv2's tokens, shortened."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from houghforest.data.arrays import Array, Floats
+from houghforest.features.dinov2 import PATCH, Backbone
+from houghforest.features.projection import Projection
+from houghforest.features.views import Grid, View, resize
+from houghforest.runtime import Workers
+
+COMPONENTS = 192
+PROJECTION_SAMPLES = 8000
+
+
+class Engine(NamedTuple):
+    """How to run the backbone here and now. None of it changes a result, or is saved.
+
+    Attributes:
+        weights: A folder to use in place of the download.
+        threads: For one view.
+        remember: Keep the tokens in the cache on disk.
+    """
+
+    weights: Path | None = None
+    threads: int = 1
+    remember: bool = False
+
+    def tokens(self, backbone: Backbone, view: View) -> Array:
+        return backbone.load(self.weights, self.threads).tokens(view.pixels, self.remember)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedFeatures:
+    """Turns views into grids with a frozen network."""
+
+    backbone: Backbone
+    projection: Projection
+    cell: ClassVar[int] = PATCH
+
+    @classmethod
+    def learn(
+        cls,
+        views: Sequence[View],
+        interest: Sequence[Floats],
+        backbone: Backbone,
+        engine: Engine,
+        workers: Workers,
+        random: np.random.Generator,
+    ) -> tuple["LearnedFeatures", list[Grid]]:
+        """Fit the projection to cells drawn in proportion to `interest`; also give the grids."""
+        tokens = workers.map(lambda view: engine.tokens(backbone, view), views, "Finding features")
+        total = sum(weights.sum() for weights in interest)
+        drawn = [
+            np.repeat(rows.reshape(len(w), -1), random.poisson(w * PROJECTION_SAMPLES / total), 0)
+            for rows, w in zip(tokens, interest, strict=True)
+        ]
+        features = cls(backbone, Projection.learn(np.concatenate(drawn), COMPONENTS, random))
+        pairs = list(zip(views, tokens, strict=True))
+        return features, workers.map(lambda pair: features._grid(*pair), pairs)
+
+    def width(self, bands: int) -> int:
+        """The length of a cell's features. Raises `ValueError` if made for other bands."""
+        if len(self.projection.basis) != self.backbone.width(bands):
+            raise ValueError("the projection does not fit the backbone")
+        return len(self.projection.offset)
+
+    def grid(self, view: View, engine: Engine) -> Grid:
+        return self._grid(view, engine.tokens(self.backbone, view))
+
+    def _grid(self, view: View, tokens: Array) -> Grid:
+        halved = resize(view.pixels, (view.pixels.shape[1] // 2, view.pixels.shape[0] // 2))
+        return Grid(self.projection(tokens), halved, view.valid)

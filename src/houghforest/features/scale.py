@@ -1,0 +1,141 @@
+"""The working scale, learned from the boxes, and the frames that cover an image at that scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data import Detections, boxes
+from houghforest.data.arrays import Floats
+from houghforest.features.views import Frame
+
+LARGEST_CELLS = 24
+"""An object whose longer side spans more cells is left to a coarser level, if there is one."""
+
+LEVEL_RATIO = 3.0
+TILE_CELLS = 40, 80
+"""The range of a tile's side. Within it, tiles are as large as the training images were."""
+
+MAX_ENLARGEMENT = 6
+"""Past this, more cells hold no more information."""
+
+
+class Resolution(NamedTuple):
+    """How finely to look. Sizes are square roots of areas, with every class counted equally.
+
+    Attributes:
+        image_cells: What a typical image gets, unless one of the others overrides it.
+        small_cells: The least size of the object at the lower quartile.
+        usual_cells: The greatest size of the median object.
+    """
+
+    image_cells: int
+    small_cells: float
+    usual_cells: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How large a cell is in an image.
+
+    Attributes:
+        step: The side of a cell at the finest level, in pixels of a typical training image.
+        image_sizes: The least, typical and greatest size (root of the area) of those images.
+        follows_image: Whether objects grow with the image, as in photographs of mixed resolution,
+            or keep their size in pixels, as in crops from one instrument.
+        levels: Each level's multiple of `step`.
+        tile: The most cells along the side of a frame.
+        margin: The cells by which a frame reaches past its core: half of a large object.
+    """
+
+    step: float
+    image_sizes: tuple[float, float, float]
+    follows_image: bool
+    levels: tuple[float, ...]
+    tile: int
+    margin: int
+
+    def __post_init__(self) -> None:
+        lengths = self.step, *self.image_sizes, *self.levels
+        in_range = min(lengths) >= 0.01 and max(lengths) < 1e7 and 0 < len(self.levels) <= 64
+        if not (in_range and 0 <= 3 * self.margin <= self.tile and 8 <= self.tile <= 1024):
+            raise ValueError("the working scale is out of range")
+
+    @classmethod
+    def learn(cls, labels: Sequence[Detections], resolution: Resolution, cell: int) -> "Scale":
+        """From each training image's objects. `cell` is the side of a cell in a view's pixels."""
+        image_sizes = np.sqrt([np.prod(objects.size, dtype=float) for objects in labels])
+        typical = _rounded(np.median(image_sizes))
+        sides = np.concatenate([boxes.sides(objects.xyxy) for objects in labels])
+        classes = np.concatenate([objects.class_id for objects in labels])
+        relative = np.repeat(image_sizes / typical, [len(objects) for objects in labels])
+        follows = _follows_image(np.sqrt(sides.prod(1)), relative, classes)
+        sides = sides / relative[:, None] if follows else sides
+
+        def quantile(values: Floats, share: float) -> float:
+            weights = 1 / np.bincount(classes)[classes]
+            return np.quantile(values, share, weights=weights, method="inverted_cdf").item()
+
+        sizes = np.sqrt(sides.prod(1))
+        step = max(
+            typical / np.sqrt(resolution.image_cells),
+            quantile(sizes, 0.5) / resolution.usual_cells,
+        )
+        step = min(step, quantile(sizes, 0.25) / resolution.small_cells)
+        step = _rounded(max(step, cell / MAX_ENLARGEMENT))
+
+        longest, levels = quantile(sides.max(1), 0.95) / step, [1.0]
+        while longest / levels[-1] > LARGEST_CELLS:
+            levels.append(levels[-1] * LEVEL_RATIO)
+        margin = int(min(longest, LARGEST_CELLS) / 2) + 2
+        spans = np.array([max(objects.size) for objects in labels]) / step
+        spans /= image_sizes / typical if follows else 1
+        tile = int(np.clip(max(spans.max() + 1, 5 * margin), *TILE_CELLS))
+        seen = float(image_sizes.min()), typical, float(image_sizes.max())
+        return cls(step, seen, follows, tuple(levels), tile, margin)
+
+    def step_in(self, size: tuple[int, int]) -> float:
+        """The side of a finest cell, in pixels of an image of this width and height."""
+        growth = np.sqrt(size[0] * size[1]) / self.image_sizes[1] if self.follows_image else 1
+        return float(self.step * growth)
+
+    def frames(self, size: tuple[int, int], step: float) -> list[Frame]:
+        """Frames that cover an image at every level, where the finest cell is `step` pixels."""
+        frames = []
+        for level, multiple in enumerate(self.levels):
+            across, down = (self._cuts(length, step * multiple) for length in size)
+            for (y, rows, core_y), (x, columns, core_x) in product(down, across):
+                window, core = (
+                    (x[0], y[0], x[1], y[1]),
+                    (core_x[0], core_y[0], core_x[1], core_y[1]),
+                )
+                frames.append(Frame(window, (columns, rows), core, level))
+        return frames
+
+    def _cuts(self, length: int, step: float) -> list[tuple[Sequence[int], int, Sequence[float]]]:
+        """Along one axis, each tile's pixels, its number of cells, and its core."""
+        cells = max(round(length / step), 1)
+        count = max(-(-(cells - 2 * self.margin) // (self.tile - 2 * self.margin)), 1)
+        own = -(-(cells + 2 * self.margin * (count - 1)) // count)
+        span = min(max(round(own * length / cells), 1), length)
+        starts = np.linspace(0, length - span, count).round().astype(int)
+        seams = [-np.inf, *((starts[1:] + starts[:-1] + span) / 2).tolist(), np.inf]
+        return [((x, x + span), own, seams[i : i + 2]) for i, x in enumerate(starts.tolist())]
+
+
+def _follows_image(sizes: Floats, image_sizes: Floats, classes: Floats) -> bool:
+    """Whether objects of a class are more alike as shares of their images than in pixels."""
+
+    def spread(values: Floats) -> float:
+        logs = np.log(values)
+        means = np.bincount(classes, logs) / np.bincount(classes).clip(1)
+        return np.square(logs - means[classes]).sum()
+
+    return bool(spread(sizes / image_sizes) < 0.9 * spread(sizes) - 1e-6)
+
+
+def _rounded(length: float) -> float:
+    """To a sixth of an octave, so that a few more labels leave the cached features usable."""
+    return float(2 ** (np.round(6 * np.log2(length)) / 6))

@@ -1,0 +1,1 @@
+"""From a dataset to examples to learn from, and from out-of-fold detections to a verdict."""

@@ -1,0 +1,85 @@
+"""Where a piece of a training image lies in a view, and the labels that follow from that.
+
+A frame is a view with one paste. A collage has many.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data import boxes
+from houghforest.data.arrays import Floats
+from houghforest.features.scale import LARGEST_CELLS
+from houghforest.features.views import Frame, cell_centres
+from houghforest.training.truth import Truth
+from houghforest.voting.examples import Labels
+
+LEAST_VISIBLE = 0.4
+"""An object with less of its box in a view is ignored there."""
+
+SMALLEST_CELLS = 1.5
+"""At a coarse level, a smaller object is ignored."""
+
+
+class Paste(NamedTuple):
+    """A point `p` of image number `image` lies at `turn @ p + shift`, in cells of the view.
+
+    Attributes:
+        window: The cells that this paste fills, `x0, y0, x1, y1`.
+        level: The level of scale that it stands for.
+    """
+
+    image: int
+    turn: Floats
+    shift: Floats
+    window: tuple[int, int, int, int]
+    level: int
+
+    @classmethod
+    def of(cls, image: int, frame: Frame) -> "Paste":
+        shift = frame.to_cells(np.zeros(2))
+        return cls(image, np.diag(1 / frame.step), shift, (0, 0, *frame.size), frame.level)
+
+    def place(self, xyxy: Floats) -> Floats:
+        """Boxes of the image, in the view."""
+        return _ordered(xyxy.reshape(-1, 2, 2) @ self.turn.T + self.shift)
+
+    def origin(self, points: Floats) -> Floats:
+        """Points of the view, in the image."""
+        return (points - self.shift) @ np.linalg.inv(self.turn).T
+
+    def source_window(self) -> Floats:
+        """The box of the image that fills the window."""
+        return _ordered(self.origin(np.reshape(self.window, (1, 2, 2))))[0]
+
+    def cut(self, xyxy: Floats) -> Floats:
+        return xyxy.clip(self.window[:2] * 2, self.window[2:] * 2)
+
+
+def _ordered(corners: Floats) -> Floats:
+    return np.hstack([corners.min(1), corners.max(1)])
+
+
+def labels_of(pastes: Sequence[Paste], truths: Sequence[Truth], levels: int) -> Labels:
+    """The labels of the view that `pastes` fill, for a model with this many levels."""
+    columns, rows = np.max([paste.window[2:] for paste in pastes], axis=0)
+    folds = np.empty((rows, columns), np.int8)
+    pieces = []
+    for paste in pastes:
+        truth, (x0, y0, x1, y1) = truths[paste.image], paste.window
+        places = paste.origin(np.add(cell_centres((x1 - x0, y1 - y0)), (x0, y0)))
+        folds[y0:y1, x0:x1] = truth.folds_at(places).reshape(y1 - y0, -1)
+
+        whole = paste.place(truth.objects.xyxy)
+        shown = paste.cut(whole)
+        usable = boxes.areas(shown) > LEAST_VISIBLE * boxes.areas(whole)
+        if paste.level > 0:
+            usable &= boxes.areas(whole) >= SMALLEST_CELLS**2
+        if paste.level < levels - 1:
+            usable &= boxes.sides(whole).max(1) <= 1.25 * LARGEST_CELLS
+        ignore = np.concatenate([shown[~usable], paste.cut(paste.place(truth.ignore))])
+        kept = shown[usable], truth.objects.class_id[usable], truth.source[usable]
+        pieces.append((*kept, ignore[boxes.areas(ignore) > 0]))
+    xyxy, class_id, source, ignore = map(np.concatenate, zip(*pieces, strict=True))
+    return Labels(xyxy, class_id, source, ignore, folds)

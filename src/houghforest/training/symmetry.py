@@ -1,0 +1,95 @@
+"""Which mirrorings and turns leave the training objects looking like themselves."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data import Raster, boxes
+from houghforest.data.arrays import Floats, Ints
+from houghforest.features.views import resize
+
+THUMBNAIL = 32
+LEAST_OBJECTS = 12
+"""With fewer, there is no telling whether the data has an "up"."""
+
+UPRIGHT = 0.62
+"""The data has an "up" if more objects than this match the others better upright than turned."""
+
+_SIDED = re.compile(r"left|right|(?<![a-z])(?:[lr]h?|c?cw)(?![a-z])", re.IGNORECASE)
+
+
+class Symmetry(NamedTuple):
+    """Whether training may mirror objects, and whether it may turn them by quarters."""
+
+    mirror: bool
+    turn: bool
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        """One of the allowed orientations, as a matrix on `x, y`. Most are mirrored, if any is."""
+        quarter = np.linalg.matrix_power([[0, -1], [1, 0]], random.integers(4) * self.turn)
+        mirrored = self.mirror and random.random() < (0.5 if self.turn else 0.7)
+        return quarter @ np.diag([-1.0 if mirrored else 1.0, 1.0])
+
+
+def thumbnails(raster: Raster, xyxy: Floats) -> Floats:
+    """A small grey picture of the square around each box, `(n, THUMBNAIL, THUMBNAIL)`."""
+    squares = boxes.from_centres(boxes.centres(xyxy), 1.1 * boxes.sides(xyxy).max(1)[:, None] + 2)
+    windows = boxes.clip(squares, raster.size).round().astype(int)
+    crops = (raster.part(tuple(window)).pixels for window in windows.tolist())
+    greys = (np.nan_to_num(crop.mean(2, np.float32, keepdims=True)) for crop in crops)
+    small = [resize(grey, (THUMBNAIL, THUMBNAIL)) for grey in greys]
+    return np.array(small, np.float32).reshape(-1, THUMBNAIL, THUMBNAIL)
+
+
+def learn_symmetry(
+    pictures: Floats, classes: Ints, names: Sequence[str], mirror: bool | None
+) -> Symmetry:
+    """Compare each object, mirrored and turned, with the others. `mirror` is the user's choice."""
+    upright = _describe(pictures)
+    own = classes[:, None] == np.arange(len(names))
+
+    def likeness(changed: Floats) -> Floats:
+        """To the most similar other object of each class, `(objects, classes)`."""
+        similarity = _describe(changed) @ upright.T - 9 * np.eye(len(upright))
+        return np.stack([similarity[:, members].max(1, initial=-9) for members in own.T], axis=1)
+
+    plain = likeness(pictures)
+    if mirror is None:
+        mirrored = likeness(pictures[..., ::-1])
+        mirror = not (_named_by_side(names) or _swaps_classes(plain, mirrored, classes))
+    turned = [likeness(np.rot90(pictures, quarters, (1, 2))) for quarters in (1, 2)]
+    upright_wins = max(np.mean(plain[own] > other[own] + 1e-4) for other in turned)
+    swaps = any(_swaps_classes(plain, other, classes) for other in turned)
+    turn = len(pictures) >= LEAST_OBJECTS and upright_wins < UPRIGHT and not swaps
+    return Symmetry(mirror, bool(mirror and turn))
+
+
+def _named_by_side(names: Sequence[str]) -> bool:
+    """Whether two names differ only in a word such as "left" and "right"."""
+    stems = [_SIDED.sub("*", name).lower() for name in names]
+    return len(set(stems)) < len({name.lower() for name in names})
+
+
+def _swaps_classes(plain: Floats, changed: Floats, classes: Ints) -> bool:
+    """Whether some class that is recognised as it stands looks like one other when changed."""
+    before, after = plain.argmax(1), changed.argmax(1)
+    for class_id in np.flatnonzero(np.bincount(classes) >= 3):
+        members = classes == class_id
+        landed = np.bincount(after[members], minlength=plain.shape[1]) / members.sum()
+        landed[class_id] = 0
+        if np.mean(before[members] == class_id) >= 0.75 and landed.max() >= 0.7:
+            return True
+    return False
+
+
+def _describe(pictures: Floats) -> Floats:
+    """Unit vectors: the strength of edges in eight directions, in 4 x 4 blocks."""
+    dy, dx = np.gradient(pictures, axis=(1, 2))
+    angles = np.arange(8) * np.pi / 4
+    edges = np.maximum(dx[..., None] * np.cos(angles) + dy[..., None] * np.sin(angles), 0) ** 2
+    blocks = edges.reshape(len(pictures), 4, THUMBNAIL // 4, 4, THUMBNAIL // 4, 8).mean((2, 4))
+    rows = blocks.reshape(len(pictures), -1) ** 0.25
+    rows -= rows.mean(1, keepdims=True)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)

@@ -1,0 +1,57 @@
+"""Noticing that only some of the objects were boxed.
+
+If a share of the objects is labelled at random, then that same share of even the surest detections
+meets a label, and the share stays level as confidence falls. A model that is merely weak looks
+different: its surest detections are right, and the later ones less and less so.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from houghforest.data import boxes
+from houghforest.data.arrays import Bools, Floats
+from houghforest.metrics.matching import Matches
+
+LEAST_OBJECTS = 30
+MOSTLY_LABELLED = 0.85
+LEVEL = 0.8
+"""Precision on the way to 60% recall must keep this much of what it was on the way to 30%."""
+
+NEAR_MISS = 0.3
+
+
+def unlabelled_objects(matches: Sequence[Matches]) -> list[Floats]:
+    """For each image, the boxes of out-of-fold detections that are probably objects unlabelled."""
+    strays = [_strays(m) for m in matches]
+    scores = np.concatenate([m.found.confidence for m in matches])
+    classes = np.concatenate([m.found.class_id for m in matches])
+    hits, stray = np.concatenate([m.hit for m in matches]), np.concatenate(strays)
+    labelled = np.concatenate([m.sample.objects.class_id[m.wanted] for m in matches])
+    order = np.argsort(-scores, kind="stable")
+    suspected = np.zeros(len(scores), bool)
+    for class_id, count in enumerate(np.bincount(labelled)):
+        ranked = order[((hits | stray) & (classes == class_id))[order]]
+        suspected[ranked[~hits[ranked]][: _missing(hits[ranked], count)]] = True
+    per_image = np.split(suspected, np.cumsum([len(m.found) for m in matches])[:-1])
+    return [m.found.xyxy[own] for m, own in zip(matches, per_image, strict=True)]
+
+
+def _strays(matches: Matches) -> Bools:
+    """False alarms that are far from every label, and so are not just badly placed."""
+    overlap = boxes.iou(matches.found.xyxy, matches.sample.objects.xyxy).max(1, initial=0)
+    return matches.judged & ~matches.hit & (overlap < NEAR_MISS)
+
+
+def _missing(ranked_hits: Bools, labelled: int) -> int:
+    """How many of the leading false alarms to take for objects; 0 unless the signs are clear."""
+    places = np.flatnonzero(ranked_hits) + 1
+    early, late = int(0.3 * labelled), int(0.6 * labelled)
+    if labelled < LEAST_OBJECTS or len(places) < late:
+        return 0
+    first = early / places[early - 1]
+    second = (late - early) / (places[late - 1] - places[early - 1])
+    doubt = 2 * np.sqrt(first * (1 - first) / places[early - 1])
+    if first + doubt > MOSTLY_LABELLED or second < LEVEL * first:
+        return 0
+    return round(len(places) * (places[late - 1] / late - 1))
