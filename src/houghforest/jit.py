@@ -15,7 +15,7 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
-INLINED = OPTIONS | {"forceinline": True, "_nrt": False}
+INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:

@@ -60,7 +60,7 @@ def test_every_band_reaches_the_tokens(photo):
 @pytest.mark.parametrize("grid", [(1, 1), (1, 500), (17, 33), (40, 23), (64, 64)])
 def test_every_token_has_a_window_in_which_it_sees_itself(grid):
     layout = attention.windows(*grid, 16)
-    tokens = np.arange(grid[0] * grid[1] + attention.GLOBAL_TOKENS)
+    tokens = np.arange(grid[0] * grid[1]) + attention.GLOBAL_TOKENS
     assert np.array_equal(layout["queries"].ravel()[layout["places"]], tokens)
     seen = layout["keys"][layout["places"] // layout["queries"].shape[1]]
     assert (seen == tokens[:, None]).any(1).all()

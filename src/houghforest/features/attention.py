@@ -1,7 +1,8 @@
 """Which tokens attend to which.
 
 Full attention costs the square of the number of tokens. Here a token sees its own window with a
-halo, the class and register tokens, and a thin sample of the rest of the image.
+halo, the class and register tokens, and a thin sample of the rest of the image. The class and
+register tokens see everything.
 """
 
 from functools import lru_cache
@@ -20,10 +21,14 @@ FAR_TOKENS = 64
 def windows(rows: int, columns: int, side: int) -> dict[str, Ints]:
     """The graph's `queries`, `keys` and `places` for windows of at most `side` by `side`."""
     everything = np.arange(GLOBAL_TOKENS + rows * columns, dtype=np.int64)
-    if rows * columns <= (side + HALO) ** 2 + FAR_TOKENS:
-        return {"queries": everything[None], "keys": everything[None], "places": everything}
-
     leading, patches = np.split(everything, [GLOBAL_TOKENS])
+    if rows * columns <= (side + HALO) ** 2 + FAR_TOKENS:
+        return {
+            "queries": patches[None],
+            "keys": everything[None],
+            "places": patches - GLOBAL_TOKENS,
+        }
+
     grid = patches.reshape(rows, columns)
     queries, keys = [], []
     for down, across in product(_spans(rows, side), _spans(columns, side)):
@@ -31,8 +36,6 @@ def windows(rows: int, columns: int, side: int) -> dict[str, Ints]:
         far = np.delete(patches, near - GLOBAL_TOKENS)
         queries.append(grid[down[0], across[0]].ravel())
         keys.append(np.concatenate([leading, near, _spread(far, min(FAR_TOKENS, len(far)))]))
-    queries.append(np.resize(leading, len(queries[0])))
-    keys.append(np.concatenate([leading, _spread(patches, len(keys[0]) - GLOBAL_TOKENS)]))
 
     _, places = np.unique(queries, return_index=True)
     return {"queries": np.array(queries), "keys": np.array(keys), "places": places.astype(np.int64)}

@@ -17,7 +17,7 @@ PATCH = 14
 WIDTH = 384
 BLOCKS = 12
 LEARNED_SIDE = 37
-RECIPE = "imagenet-rgb/rotated/w7a8/1"
+RECIPE = "imagenet-rgb/rotated/w7a8/2"
 """Names the preprocessing and the arithmetic. Change it with anything that changes the tokens."""
 
 _loading = threading.Lock()

@@ -16,6 +16,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from houghforest.data.arrays import Array, Floats
+from houghforest.features.attention import GLOBAL_TOKENS
 
 HEADS = 6
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -85,7 +86,7 @@ def build(weights: Mapping[str, Floats], taps: Sequence[int], quantised: bool = 
 
     Inputs are `patches`, each a row of RGB bytes; `down` and `across`, which resample the learned
     positions to the grid; `queries` and `keys`, which list the tokens of each attention window; and
-    `places`, where each token stands in the flattened `queries`. The output is int8, a row a token:
+    `places`, where each patch stands in the flattened `queries`. The output is int8, a row a token:
     each tap layer-normalised without gain, times `rotation`, in units of `NORMED_STEP`.
     """
     width = len(weights["layernorm.weight"])
@@ -109,7 +110,7 @@ def build(weights: Mapping[str, Floats], taps: Sequence[int], quantised: bool = 
         tensor("across", TensorProto.FLOAT, ["columns", None]),
         tensor("queries", TensorProto.INT64, ["windows", "q"]),
         tensor("keys", TensorProto.INT64, ["windows", "k"]),
-        tensor("places", TensorProto.INT64, ["n"]),
+        tensor("places", TensorProto.INT64, ["patches"]),
     ]
     outputs = [tensor(output, TensorProto.INT8, ["n", len(taps) * width])]
     body = helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants)
@@ -147,15 +148,26 @@ def _block(graph: _Graph, x: str, weights: Mapping[str, Floats], turn: Floats) -
         return weights[f"{layer}.weight"].T @ into, weights[f"{layer}.bias"] @ into
 
     normed = graph.norm(x, width)
-    windows = []
-    for part, members in ("query", "queries"), ("key", "keys"), ("value", "keys"):
-        projected = graph.normed_linear(normed, *reading("norm1", f"attention.attention.{part}"))
-        windows.append(graph.op("Gather", projected, members))
-    attended = graph.op("MultiHeadAttention", *windows, num_heads=HEADS, domain=MICROSOFT)
-    attended = graph.op("Gather", graph.op("Reshape", attended, np.array([-1, width])), "places")
+    query, key, value = (
+        graph.normed_linear(normed, *reading("norm1", f"attention.attention.{part}"))
+        for part in ("query", "key", "value")
+    )
+    attended = _attend(graph, query, key, value, width)
     update = graph.linear(attended, *writing("layer_scale1", "attention.output.dense"))
     x = graph.op("Add", x, update)
 
     hidden = graph.normed_linear(graph.norm(x, width), *reading("norm2", "mlp.fc1"))
     hidden = graph.op("Gelu", hidden, domain=MICROSOFT)
     return graph.op("Add", x, graph.peaky_linear(hidden, *writing("layer_scale2", "mlp.fc2")))
+
+
+def _attend(graph: _Graph, query: str, key: str, value: str, width: int) -> str:
+    def attention(*operands: str) -> str:
+        result = graph.op("MultiHeadAttention", *operands, num_heads=HEADS, domain=MICROSOFT)
+        return graph.op("Reshape", result, np.array([-1, width]))
+
+    everything = (graph.op("Unsqueeze", x, np.array([0])) for x in (key, value))
+    leading = attention(graph.op("Gather", query, np.arange(GLOBAL_TOKENS)[None]), *everything)
+    nearby = (graph.op("Gather", x, "keys") for x in (key, value))
+    patches = attention(graph.op("Gather", query, "queries"), *nearby)
+    return graph.op("Concat", leading, graph.op("Gather", patches, "places"), axis=0)
