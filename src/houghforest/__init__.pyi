@@ -9,3 +9,4 @@ from .models.evaluation import Evaluation as Evaluation
 from .models.evaluation import evaluate as evaluate
 from .models.loading import load as load
 from .report.html import html_report as html_report
+from .report.overlay import overlay as overlay

@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 from houghforest.cli import console
 from houghforest.errors import InputError, InputWarning
 
-COMMANDS: tuple[str, ...] = ("inspect",)
+COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "suggest")
 INTERRUPTED = 130
 
 app = App(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import box
+from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -38,7 +38,7 @@ def print_json(result: object) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> None:
     """Print a table whose first `names` columns hold words, and the others figures."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, title in enumerate(header):
         grid.add_column(Text(title), justify="left" if column < names else "right", overflow="fold")
     for row in rows:
@@ -49,6 +49,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 
 def percent(fraction: float | None) -> str:
     """A fraction in percent, or a dash for none."""
     return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def corners(box: Iterable[float]) -> str:
+    """A box in whole pixels."""
+    return " ".join(f"{edge:.0f}" for edge in box)
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """`houghforest inspect`: what a dataset or a model holds."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,8 +23,12 @@ def inspect(
     images: options.Images = None,
     sheet: Annotated[
         Path | None,
-        Parameter(["--sheet", "-o"], help="Draw the labels, as read, in this .jpg or .png file."),
+        Parameter(
+            ["--sheet", "-o"],
+            help="Draw the labels as read, or those that a model doubts, in a .jpg or .png file.",
+        ),
     ] = None,
+    data: options.TrainingData = (),
     json: options.Json = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -31,6 +36,13 @@ def inspect(
     from houghforest.io import read_dataset
     from houghforest.report.census import census
 
+    if _is_model(data_or_model):
+        from houghforest.cli.inspect_model import describe_model, save_suspects
+
+        if sheet:
+            save_suspects(data_or_model, sheet, data, images, overwrite)
+        describe_model(data_or_model, json)
+        return
     dataset = read_dataset(data_or_model, images)
     if sheet:
         _save_sheet(dataset, sheet, overwrite)
@@ -49,6 +61,13 @@ def problem_summary(dataset: "Dataset") -> list[str]:
         f"{kind} ({len(problems):,}){', such as' if problems[1:] else ':'} {_example(problems[0])}"
         for kind, problems in by_kind(dataset).items()
     ]
+
+
+def _is_model(path: Path) -> bool:
+    """By its suffix, or by how safetensors begins: a small 64-bit length, and then JSON."""
+    with suppress(OSError), path.open("rb") as file:
+        return path.suffix == ".safetensors" or file.read(9)[4:] == b"\0\0\0\0{"
+    return False
 
 
 def _example(problem: "Problem") -> str:

@@ -9,6 +9,14 @@ AT_LEAST_ONE = validators.Number(gte=1)
 
 Model = Annotated[Path, Parameter(help="A model file, as written by `train`.")]
 Data = Annotated[Path, Parameter(help="A label file or a folder. Its format is recognised.")]
+TrainingData = Annotated[
+    tuple[Path, ...],
+    Parameter(
+        help="The labels that the model was trained on, to draw from; a model holds no pixels.",
+        consume_multiple=True,
+        show_default=False,
+    ),
+]
 Images = Annotated[
     Path | None, Parameter(help="The folder of images, where they are not found beside the labels.")
 ]

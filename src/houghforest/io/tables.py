@@ -45,15 +45,16 @@ def object_table(
     path: Path, masks: bool, guard: Guard
 ) -> Iterator[Callable[[str, Detections, PixelSize | None], None]]:
     """Gives `add(image_name, found, pixel_size)`: a row of measurements for each object."""
-    outlines = [] if masks else None
+    outlines: list[None] | None = [] if masks else None
     nothing = Detections(boxes.as_boxes(), np.zeros(0, int), np.zeros(0), (), (0, 0), outlines)
     names = list(measure(nothing))
     with _rows(path, ["image", "object", *names], guard) as write:
 
         def add(image: str, found: Detections, pixel_size: PixelSize | None) -> None:
             columns = measure(found, pixel_size)
+            blank = [""] * len(found)
             for number in range(len(found)):
-                write([image, number + 1, *(columns[name][number] for name in names)])
+                write([image, number + 1, *(columns.get(name, blank)[number] for name in names)])
 
         yield add
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 from numpy.typing import ArrayLike
 
@@ -12,14 +12,11 @@ from houghforest.errors import InputError
 from houghforest.features.learned import Engine
 from houghforest.io.images import DepthLike, ImageLike, as_raster
 from houghforest.models import modelfile
+from houghforest.models.choices import Effort, Features, Method
 from houghforest.models.explanation import Explanation, explain
 from houghforest.models.trained import Settings, Sighting, Trained
 from houghforest.runtime import Progress, Workers, one_thread_each, silent, thread_count
 from houghforest.training.summary import Summary
-
-Method = Literal["full"]
-Features = Literal["dinov2"]
-Effort = Literal["fast", "balanced", "best"]
 
 
 class Detector:

@@ -2,9 +2,11 @@
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from houghforest.data import Crop, Detections, Raster
 from houghforest.data.arrays import Array, Floats
+from houghforest.io.images import ImageLike, as_raster
 from houghforest.report import pictures
 from houghforest.report.pictures import Colour, class_colour
 
@@ -31,6 +33,11 @@ def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
             _tag(canvas, f"{found.confidence[i]:.2f}", found.xyxy[i] * zoom, colour)
     counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
     return pictures.with_caption(canvas, counts) if legend else canvas
+
+
+def overlay(image: ImageLike, found: Detections) -> Image.Image:
+    """`draw` for a path, an array or a Pillow image. The result shows itself in a notebook."""
+    return Image.fromarray(draw(as_raster(image), found))
 
 
 def _outline(canvas: Array, crop: Crop, zoom: float, colour: Colour, thickness: int) -> None:

@@ -1,0 +1,64 @@
+"""`houghforest evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from houghforest.cli import console, options
+
+if TYPE_CHECKING:
+    from houghforest.models.evaluation import Evaluation
+
+
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    /,
+    *,
+    images: options.Images = None,
+    masks: bool = False,
+    report: Path | None = None,
+    json: options.Json = False,
+    weights: options.Weights = None,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+) -> int:
+    """Score a model on labelled images that it did not train on.
+
+    Parameters
+    ----------
+    masks
+        Score the outlines too.
+    report
+        Write an HTML page with curves, counts and pictures of the worst mistakes.
+    """
+    import houghforest as hf
+    from houghforest.cli.summary import describe_labels
+    from houghforest.io.output import Guard
+    from houghforest.runtime import Workers
+
+    dataset = hf.read_dataset(data, images)
+    guard = Guard([model, *dataset.files], overwrite)
+    if report:
+        guard.check(report)
+    with console.progress_bars() as progress:
+        trained = hf.load(model, jobs=jobs, weights=weights)
+        describe_labels(dataset.for_testing(), "Scoring on")
+        result = hf.evaluate(trained, dataset, masks=masks, progress=progress)
+        if report:
+            page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))
+            guard.write(report, page.encode())
+            console.note(f"Wrote {report}")
+    if json:
+        console.print_json(result.to_dict())
+    else:
+        _print_scores(result)
+    return 1 if result.problems else 0
+
+
+def _print_scores(result: "Evaluation") -> None:
+    console.table(*result.table())
+    gap = console.percent(result.to_dict()["calibration_error"])
+    console.say(
+        f"Scores are in percent. The total count is off by {result.counts.bias:+.1%}; "
+        f"confidence is off by {gap} points on average."
+    )

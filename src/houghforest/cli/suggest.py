@@ -1,0 +1,101 @@
+"""`houghforest suggest`."""
+
+import heapq
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from houghforest.cli import console, options
+from houghforest.errors import InputError
+
+if TYPE_CHECKING:
+    from houghforest.data import Detections
+    from houghforest.io.inputs import ImageFile
+
+
+def suggest(
+    model: options.Model,
+    folder: Path,
+    /,
+    *,
+    count: Annotated[int, Parameter(alias="-n", validator=options.AT_LEAST_ONE)] = 10,
+    among: Annotated[int, Parameter(validator=options.AT_LEAST_ONE)] = 300,
+    weights: options.Weights = None,
+    jobs: options.Jobs = None,
+) -> int:
+    """Choose the images to label next, and fill in their labels for LabelMe.
+
+    Each gets a new .json file beside it. No file that exists is changed.
+
+    Parameters
+    ----------
+    folder
+        The images to choose from. Those that are labelled already are passed over.
+    count
+        How many to suggest.
+    among
+        How many to look at, spread evenly over the folder.
+    """
+    import houghforest as hf
+    from houghforest.cli.finding import find_in_each
+    from houghforest.metrics.counting import passes
+    from houghforest.models.suggestion import doubt
+    from houghforest.runtime import Workers
+
+    with console.progress_bars() as progress:
+        trained = hf.load(model, jobs=1, weights=weights)
+        images = _spread(_unlabelled(folder, trained.training_images), max(among, count))
+        results = find_in_each(trained, images, Workers(jobs, progress), confidence=0)
+        seen = [(image, found) for image, _, found in results]
+    rows = []
+    for image, found in heapq.nlargest(count, seen, key=lambda result: doubt(result[1])):
+        confident = found[passes(found, trained.thresholds)]
+        if _write(image, confident):
+            rows.append([image.name, len(confident), f"{doubt(found):.1f}"])
+    if rows:
+        console.table(["image", "boxes", "doubt"], rows)
+        place = shlex.quote(str(folder))
+        console.note(
+            f"Wrote {console.plural(len(rows), 'suggestion')}. Open them with `labelme {place}`, "
+            "and correct each, or tick 'accepted' if it is right.\n"
+            f"Then train again, with {place} after your other labels if those are elsewhere."
+        )
+    return 0 if len(seen) == len(images) else 1
+
+
+def _unlabelled(folder: Path, training_images: Collection[str]) -> list["ImageFile"]:
+    from houghforest.io.inputs import find_images
+    from houghforest.io.lookup import is_mask
+    from houghforest.io.suggestions import has_label_file
+
+    known = {Path(name).name for name in training_images}
+    images = [image for image in find_images([folder]) if not is_mask(image.path)]
+    free = [i for i in images if i.path.name not in known and not has_label_file(i.path)]
+    summary = f"{folder}: {len(free):,} of {console.plural(len(images), 'image')}"
+    if not free:
+        raise InputError(f"{summary} are left; each has a label file or a training image's name")
+    console.note(f"{summary} have neither a label file nor a training image's name.")
+    return free
+
+
+def _spread(images: list["ImageFile"], most: int) -> list["ImageFile"]:
+    count = min(most, len(images))
+    return [images[i * len(images) // count] for i in range(count)]
+
+
+def _write(image: "ImageFile", found: "Detections") -> bool:
+    """Write a suggestion beside its image, unless a file has appeared there."""
+    from houghforest.io.formats.labelme import document
+    from houghforest.io.output import atomic_write
+    from houghforest.io.results import Result
+    from houghforest.io.suggestions import as_suggestion
+
+    path = image.path.with_suffix(".json")
+    if path.exists():
+        return False
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(as_suggestion(document(Result(image, found), path)))
+    return True

@@ -1,0 +1,81 @@
+"""`houghforest train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from houghforest.cli import console, options
+from houghforest.errors import InputError
+from houghforest.models.choices import Effort, Features, Method
+
+
+def train(
+    data: list[Path],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    images: options.Images = None,
+    limit: options.Limit = None,
+    method: Method = "full",
+    features: Features = "dinov2",
+    effort: Effort = "balanced",
+    mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
+    channels: str | None = None,
+    weights: options.Weights = None,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Learn from labelled images and write a model.
+
+    Parameters
+    ----------
+    data
+        A label file or a folder, whose format is recognised. Several are joined.
+    output
+        The model file to write, such as cells.safetensors.
+    method
+        The default, or one of the published methods.
+    features
+        What the forests look at.
+    effort
+        Trades time for accuracy, in training and in prediction.
+    mirror
+        Learn from mirror images too. On, unless that would merge a left and a right class.
+    channels
+        The bands to use and their order, counted from 1, such as 3,1.
+    seed
+        The same data and seed give the same model.
+    """
+    import houghforest as hf
+    from houghforest.cli.summary import describe_labels, print_estimates, read_training
+    from houghforest.io.output import Guard
+
+    model = hf.Detector(
+        method,
+        features,
+        effort=effort,
+        mirror=mirror,
+        channels=_numbers(channels),
+        weights=weights,
+        seed=seed,
+        jobs=jobs,
+    )
+    dataset = read_training(data, images)[:limit]
+    guard = Guard(dataset.files, overwrite)
+    guard.check(output)
+    describe_labels(dataset, "Training on")
+    with console.progress_bars() as progress:
+        model.fit(dataset, progress=progress)
+    with guard.writing(output) as temporary:
+        model.save(temporary)
+    print_estimates(model)
+    console.note(f"Wrote {output}")
+
+
+def _numbers(channels: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if channels is None else tuple(map(int, channels.replace(",", " ").split()))
+    except ValueError:
+        raise InputError(f"--channels is {channels!r}, but it must be like 3,1") from None

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+from typing import get_args
+
+import numba
+import pytest
+
+from houghforest.cli import COMMANDS, app, outputs
+from houghforest.cli.compiling import NOTICE, compile_notice
+from houghforest.io import writers
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys; from houghforest.cli import main, COMMANDS\n"
+        "for name in COMMANDS: main([name, '--help'])\n"
+        "assert not {'numpy', 'numba', 'cv2', 'onnxruntime'} & {*sys.modules}"
+    )
+    shown = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
+    assert all(f"houghforest {name}".encode() in shown for name in COMMANDS)
+
+
+def test_the_choice_of_formats_is_that_of_the_writers():
+    assert get_args(outputs.Format) == get_args(writers.Format)
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion_knows_commands_options_and_choices(shell):
+    script = app.generate_completion(shell=shell)
+    assert all(word in script for word in [*COMMANDS, "overlays", "geojson"])
+
+
+def test_compilation_is_announced_once_and_only_when_it_happens():
+    first, second, heard = numba.njit(lambda: 1), numba.njit(lambda: 2), []
+    for _ in range(2):
+        with compile_notice(heard.append):
+            assert first() + second() == 3
+    assert heard == [NOTICE]
+
+
+def test_the_demo_counts_the_coins_that_it_did_not_see(run, tmp_path):
+    status, out, _ = run(f"demo -o '{tmp_path}'")
+    assert status == 0 and "test.png: coin 12" in out
+    assert (tmp_path / "found/test.jpg").exists() and (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train absent.json -o m.safetensors", "absent.json: there is no such file"),
+        ("train train.json -o train.json --overwrite", "train.json: is an input"),
+        ("train train.json -o test.json", "test.json: exists"),
+        ("train train.json -o test.json/m.safetensors", "is not a folder"),
+        ("train train.json -o m.safetensors --channels red", "--channels is 'red'"),
+        ("predict train.json new", "train.json"),
+        ("predict cells.safetensors '*.tif'", "no images were found"),
+        ("predict cells.safetensors new -o test.json", "test.json: exists"),
+        ("predict cells.safetensors new --format yolo", "needs -o"),
+        ("predict cells.safetensors new -o a.csv --counts a.csv", "a file of their own"),
+        ("predict cells.safetensors new --counts a.xlsx", "name a .csv file"),
+        ("predict cells.safetensors new --measurements a.csv --pixel-size 2", "like 0.65um"),
+        ("evaluate cells.safetensors test.json --report test.json", "is an input"),
+        ("explain cells.safetensors new/scene2_000.png --object 99", "no object 99"),
+        ("explain cells.safetensors new/scene2_000.png --at 900 9", "192 x 144"),
+        ("inspect cells.safetensors --sheet a.png", "--data"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_changes_nothing(project, run, line, cause):
+    def files():
+        return {path: path.read_bytes() for path in project.rglob("*") if path.is_file()}
+
+    before = files()
+    status, out, err = run(line)
+    assert (status, out, err.count("Error: ")) == (1, "", 1) and cause in err
+    assert files() == before

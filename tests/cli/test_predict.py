@@ -1,0 +1,70 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+import tifffile
+from PIL import Image
+
+import houghforest as hf
+from houghforest.cli import INTERRUPTED
+
+
+def rows(name):
+    return list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
+
+
+def test_every_output_agrees_with_the_scenes(project, run, scenes):
+    status, out, _ = run(
+        "predict cells.safetensors new -o found.json --overlays pictures --counts counts.csv "
+        "--measurements objects.csv --pixel-size 0.5mm"
+    )
+    truth = {sample.name: sample.objects.counts for sample in scenes(4, seed=2)}
+    assert status == 0 and "Total in 4 images" in out
+    assert {
+        sample.name: sample.objects.counts for sample in hf.read_dataset("found.json", "new")
+    } == truth
+    assert {
+        row.pop("image"): {k: int(n) for k, n in row.items()} for row in rows("counts.csv")
+    } == truth
+    objects = rows("objects.csv")
+    assert len(objects) == sum(sum(counts.values()) for counts in truth.values())
+    assert all(10 < float(row["width"]) < 25 and row["unit"] == "mm" for row in objects)
+    assert len(list(project.glob("pictures/*.jpg"))) == 4
+
+
+def test_measurements_use_the_pixel_size_of_the_file(project, run, scenes):
+    settings = {"imagej": True, "resolution": (4, 4), "metadata": {"unit": "mm"}}
+    tifffile.imwrite("a.tif", scenes(1)[0].read().pixels, **settings)
+    run("predict cells.safetensors a.tif --measurements a.csv")
+    row = rows("a.csv")[0]
+    assert float(row["width"]) == pytest.approx(float(row["width_px"]) / 4) and row["unit"] == "mm"
+
+
+def test_a_bad_image_is_reported_and_the_rest_are_processed(project, run):
+    (project / "new/scene2_001.png").write_bytes(b"not a picture")
+    status, _, err = run("predict cells.safetensors new -o found.json --counts counts.csv")
+    assert status == 1 and "scene2_001.png" in err and "1 of 4 images failed" in err
+    assert len(json.loads(Path("found.json").read_text())["images"]) == len(rows("counts.csv")) == 3
+
+
+def test_a_second_run_replaces_its_own_results_and_does_not_search_them(project, run):
+    line = "predict cells.safetensors new --overlays new/pictures --counts counts.csv"
+    assert run(line).status == run(line).status == 0
+    assert len(rows("counts.csv")) == 4
+
+
+def test_an_overlay_never_replaces_its_image(project, run):
+    Image.open("new/scene2_000.png").save("a.jpg")
+    status, _, err = run("predict cells.safetensors a.jpg --overlays . --overwrite")
+    assert status == 1 and "is an input" in err
+
+
+def test_ctrl_c_leaves_no_file(project, run, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before = set(project.iterdir())
+    monkeypatch.setattr("houghforest.cli.console.say", interrupt)
+    assert run("predict cells.safetensors new -o a.json --counts a.csv").status == INTERRUPTED
+    assert set(project.iterdir()) == before
