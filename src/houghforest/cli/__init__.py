@@ -4,6 +4,8 @@ A command's module imports the library inside its function, so that `--help` ans
 """
 
 import importlib
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -30,6 +32,9 @@ for position, name in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, the output has an encoding that lacks most letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_, **__: console.note(str(message), "Warning")
