@@ -8,5 +8,6 @@ from .models.detector import Detector as Detector
 from .models.evaluation import Evaluation as Evaluation
 from .models.evaluation import evaluate as evaluate
 from .models.loading import load as load
+from .models.segmenter import Segmenter as Segmenter
 from .report.html import html_report as html_report
 from .report.overlay import overlay as overlay

@@ -16,8 +16,9 @@ def random_field(nodes, countable, seed, strength=0.5, tables=1):
         edges=edges,
         pair=rng.normal(0, strength, (1, len(edges), classes, classes)).repeat(tables, 0),
         together=rng.normal(0, strength, (1, len(edges), classes)).repeat(tables, 0),
-        cut_cost=rng.uniform(0, 0.8, len(edges)),
+        cut_cost=rng.uniform(0, 4, len(edges)),
         countable=np.array(countable),
+        groups=rng.integers(0, 2, nodes),
     )
 
 
@@ -91,7 +92,5 @@ def test_a_mean_of_ratios_over_identical_trees_is_the_plain_ratio():
 
 
 def test_a_lone_node_takes_its_best_class():
-    unary, edges = np.array([[[0.0, 2.0]]]), np.zeros((0, 2), int)
-    pair, together = np.zeros((1, 0, 2, 2)), np.zeros((1, 0, 2))
-    field = Field(unary, edges, pair, together, np.zeros(0), np.array([False, True]))
+    field = Field.potts(np.array([[0.0, 2.0]]), np.zeros((0, 2), int), np.zeros(0))
     assert most_probable(field, np.random.default_rng(0)).classes.tolist() == [1]

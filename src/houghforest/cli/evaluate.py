@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from houghforest.cli import console, options
+from houghforest.errors import InputError
 
 if TYPE_CHECKING:
     from houghforest.models.evaluation import Evaluation
@@ -43,15 +44,20 @@ def evaluate(
     with console.progress_bars() as progress:
         trained = hf.load(model, jobs=jobs, weights=weights)
         describe_labels(dataset.for_testing(), "Scoring on")
+        if report and isinstance(trained, hf.Segmenter):
+            raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         result = hf.evaluate(trained, dataset, masks=masks, progress=progress)
-        if report:
+        if report and isinstance(result, hf.Evaluation):
             page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))
             guard.write(report, page.encode())
             console.note(f"Wrote {report}")
     if json:
         console.print_json(result.to_dict())
-    else:
+    elif isinstance(result, hf.Evaluation):
         _print_scores(result)
+    else:
+        console.table(*result.table())
+        console.say("Scores are in percent.")
     return 1 if result.problems else 0
 
 

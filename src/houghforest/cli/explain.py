@@ -40,10 +40,10 @@ def explain(
     output
         Draw the explanation in this .png or .jpg file.
     """
-    import houghforest as hf
     from houghforest.cli.summary import read_training
     from houghforest.io.images import read_image
     from houghforest.io.output import Guard
+    from houghforest.models.loading import load_detector
     from houghforest.report.evidence import draw_explanation
     from houghforest.report.pictures import save_picture
 
@@ -51,7 +51,7 @@ def explain(
         raise InputError("--at and --object each choose a detection; give one of them")
     training, raster = read_training(data, images) if data else None, read_image(image)
     with console.progress_bars():
-        trained = hf.load(model, weights=weights)
+        trained = load_detector(model, weights=weights)
         found = trained.predict(raster, confidence=0 if at else None)
         chosen = _at(found, at, image) if at else _numbered(found, number or 1, image)
         explanation = trained.explain(raster, chosen)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import houghforest as hf
 from houghforest.cli import console
+from houghforest.cli.semantic import print_accuracies
 from houghforest.cli.summary import print_estimates, print_suspects, read_training
 from houghforest.errors import InputError
 from houghforest.io.output import Guard
+from houghforest.models.loading import load_detector
 from houghforest.report.evidence import draw_suspects
 from houghforest.report.pictures import save_picture
 
@@ -18,6 +20,11 @@ def describe_model(path: Path, json: bool) -> None:
     facts = model.describe()
     if json:
         console.print_json(facts)
+        return
+    if isinstance(model, hf.Segmenter):
+        images = console.plural(facts["training_images"], "image")
+        console.say(f"{path.name}: method rfrf on {facts['features']} features, from {images}\n")
+        print_accuracies(model)
         return
     objects, images = (console.plural(facts[f"{noun}s"], noun) for noun in ("object", "image"))
     console.say(
@@ -35,7 +42,7 @@ def save_suspects(
     """Draw the doubted labels from the training images."""
     if not data:
         raise InputError(f"{path}: a model holds no pixels; name its training labels with --data")
-    model, training = hf.load(path), read_training(data, images)
+    model, training = load_detector(path), read_training(data, images)
     if not model.summary.suspects:
         console.note(f"No label is in doubt, so {sheet} is not written.")
         return

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from houghforest.cli import console, options
 from houghforest.cli.outputs import Outputs
+from houghforest.errors import InputError
 
 
 def predict(
@@ -32,6 +33,7 @@ def predict(
     """
     import houghforest as hf
     from houghforest.cli.finding import find_in_each
+    from houghforest.cli.semantic import write_class_maps
     from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
     from houghforest.runtime import Workers
@@ -45,7 +47,14 @@ def predict(
     with console.progress_bars() as progress:
         # The threads share out the images or, if there is only one, the work on it.
         trained = hf.load(model, jobs=1 if images[1:] else jobs, weights=weights)
-        results = find_in_each(trained, images, Workers(jobs, progress), confidence, masks)
+        workers = Workers(jobs, progress)
+        if isinstance(trained, hf.Segmenter):
+            if confidence is not None:
+                raise InputError(f"{model}: gives a class to every pixel, and has no confidence")
+            return _finish(
+                write_class_maps(trained, images, outputs, guard, workers), len(images), outputs
+            )
+        results = find_in_each(trained, images, workers, confidence, masks)
         with outputs.open(images, trained.classes, trained.category_ids, masks, guard) as write:
             for image, raster, found in results:
                 write(image, raster, found)
@@ -54,10 +63,14 @@ def predict(
                 done += 1
     if done > 1:
         console.say(f"Total in {console.plural(done, 'image')}: {_listed(totals)}")
+    return _finish(done, len(images), outputs)
+
+
+def _finish(done: int, total: int, outputs: Outputs) -> int:
     for path in outputs.paths:
         console.note(f"Wrote {path}")
-    if failed := len(images) - done:
-        console.error(f"{failed:,} of {console.plural(len(images), 'image')} failed; see above")
+    if failed := total - done:
+        console.error(f"{failed:,} of {console.plural(total, 'image')} failed; see above")
     return 1 if failed else 0
 
 

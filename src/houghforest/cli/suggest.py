@@ -39,14 +39,14 @@ def suggest(
     among
         How many to look at, spread evenly over the folder.
     """
-    import houghforest as hf
     from houghforest.cli.finding import find_in_each
     from houghforest.metrics.counting import passes
+    from houghforest.models.loading import load_detector
     from houghforest.models.suggestion import doubt
     from houghforest.runtime import Workers
 
     with console.progress_bars() as progress:
-        trained = hf.load(model, jobs=1, weights=weights)
+        trained = load_detector(model, jobs=1, weights=weights)
         images = _spread(_unlabelled(folder, trained.training_images), max(among, count))
         results = find_in_each(trained, images, Workers(jobs, progress), confidence=0)
         seen = [(image, found) for image, _, found in results]

@@ -1,13 +1,13 @@
 """`houghforest train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
 from houghforest.cli import console, options
 from houghforest.errors import InputError
-from houghforest.models.choices import Effort, Features, Method
+from houghforest.models.choices import Effort, Features, Method, SemanticMethod
 
 
 def train(
@@ -17,7 +17,7 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     images: options.Images = None,
     limit: options.Limit = None,
-    method: Method = "full",
+    method: Literal[Method, SemanticMethod] = "full",
     features: Features = "dinov2",
     effort: Effort = "balanced",
     mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
@@ -36,7 +36,7 @@ def train(
     output
         The model file to write, such as cells.safetensors.
     method
-        The default, or one of the published methods.
+        The default, or one of the published methods. Label images are learned by rfrf.
     features
         What the forests look at.
     effort
@@ -49,20 +49,18 @@ def train(
         The same data and seed give the same model.
     """
     import houghforest as hf
+    from houghforest.cli.semantic import print_accuracies
     from houghforest.cli.summary import describe_labels, print_estimates, read_training
     from houghforest.io.output import Guard
 
-    model = hf.Detector(
-        method,
-        features,
-        effort=effort,
-        mirror=mirror,
-        channels=_numbers(channels),
-        weights=weights,
-        seed=seed,
-        jobs=jobs,
-    )
+    common: dict[str, Any] = {"channels": _numbers(channels), "weights": weights, "seed": seed}
     dataset = read_training(data, images)[:limit]
+    has_label_images = any(sample.read_classes for sample in dataset)
+    model: hf.Detector | hf.Segmenter
+    if method == "rfrf" or (method == "full" and has_label_images):
+        model = hf.Segmenter(features, jobs=jobs, **common)
+    else:
+        model = hf.Detector(method, features, effort=effort, mirror=mirror, jobs=jobs, **common)
     guard = Guard(dataset.files, overwrite)
     guard.check(output)
     describe_labels(dataset, "Training on")
@@ -70,7 +68,10 @@ def train(
         model.fit(dataset, progress=progress)
     with guard.writing(output) as temporary:
         model.save(temporary)
-    print_estimates(model)
+    if isinstance(model, hf.Segmenter):
+        print_accuracies(model)
+    else:
+        print_estimates(model)
     console.note(f"Wrote {output}")
 
 

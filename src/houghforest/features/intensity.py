@@ -73,8 +73,12 @@ class Intensity:
 
     def apply(self, raster: Raster) -> Array:
         """`(height, width, bands)` of uint8; three bands for grey or colour, or for one channel."""
+        self._report_far_range(_chosen(raster, self.channels, self.bands), raster)
+        return self.convert(raster)
+
+    def convert(self, raster: Raster) -> Array:
+        """`apply` without its check of the range, for a part too small to be typical."""
         pixels = _chosen(raster, self.channels, self.bands)
-        self._report_far_range(pixels, raster)
         if pixels.shape[2] == 1:
             pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
         if pixels.dtype == np.uint8 and not any(self.low) and set(self.high) == {1}:

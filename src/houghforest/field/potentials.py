@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.field.sampler import Field
-from houghforest.regions.relations import FAR, SAME, WHOLE_OF
+from houghforest.field.votes import SAME_OBJECT
+from houghforest.regions.relations import FAR, NAMES, SAME
 
 FAR_EDGES = 8
 """Far pairs are nearly all pairs, and say much the same. About this many a region are drawn."""
@@ -15,8 +16,15 @@ FAR_EDGES = 8
 BACK_OFF = 3.0
 """How many training pairs the guess that two regions are independent is worth."""
 
+FIRST_WEIGHT = 0.5
+"""Of each relation against the unary term, until held-back images say otherwise."""
+
 INSTANCE_WEIGHT = 1.0
+VOTE_WEIGHT, OVERLAP_WEIGHT = 8.0, 0.3
+"""Of the votes' IoU and of Xi's log odds, in the log odds that two regions are one instance."""
+
 CUT_STRENGTH = 0.5
+"""Scales the cost of cutting an edge. Any value samples the same posterior, but not as fast."""
 
 
 class Evidence(NamedTuple):
@@ -30,6 +38,8 @@ class Evidence(NamedTuple):
         relations: `(edges,)`.
         pairs: Psi, as `LeafStatistics.pair_counts` gives it.
         overlaps: Xi, likewise.
+        agreement: `(edges,)`, the IoU of the boxes that the two ends vote for.
+        groups: `(regions,)`, one number for regions that vote alike.
     """
 
     classes: Ints
@@ -39,6 +49,8 @@ class Evidence(NamedTuple):
     relations: Ints
     pairs: Floats
     overlaps: Floats
+    agreement: Floats
+    groups: Ints
 
     def independent(self) -> Floats:
         """The product of the two ends' class probabilities, in the shape of `pairs`."""
@@ -65,10 +77,11 @@ class Evidence(NamedTuple):
             chance[:, kind] = (overlaps + BACK_OFF * usual) / (seen + BACK_OFF)
         return chance.clip(0.01, 0.99)
 
-    def edge_shares(self) -> Floats:
-        """Weights under which each region's edges of one relation sum to about one."""
-        keys = self.edges * SAME + self.relations[:, None]
-        return (1 / np.bincount(keys.ravel())[keys]).mean(1).astype(np.float32)
+
+def edge_shares(edges: Ints, relations: Ints) -> Floats:
+    """Weights under which each region's edges of one relation sum to about one."""
+    keys = edges * SAME + relations[:, None]
+    return (1 / np.bincount(keys.ravel())[keys]).mean(1).astype(np.float32)
 
 
 def choose_edges(relations: Ints, rng: np.random.Generator) -> Ints:
@@ -77,19 +90,33 @@ def choose_edges(relations: Ints, rng: np.random.Generator) -> Ints:
     return np.argwhere(np.triu((relations != FAR) | drawn, 1))
 
 
-def weighted_field(evidence: Evidence, weights: Floats) -> Field:
-    """The field with the marginals divided out of its pair terms, and each relation weighted."""
-    shares = evidence.edge_shares()
+def weighted_field(evidence: Evidence, weights: Floats, background: float = 0) -> Field:
+    """The field with the marginals divided out of its pair terms, and each relation weighted.
+
+    Args:
+        evidence: The image's.
+        weights: Of each relation.
+        background: Added to the log belief in classes without instances. Boxes teach that the
+            ground beside an object is object, and this takes it back.
+    """
+    shares = edge_shares(evidence.edges, evidence.relations)
     strength = weights.astype(np.float32)[evidence.relations] * shares
     pair = strength[:, None, None] * evidence.association()
-    same = evidence.same_instance()
+    odds = VOTE_WEIGHT * (evidence.agreement[:, None] - SAME_OBJECT)
+    same = scipy.special.expit(
+        odds + OVERLAP_WEIGHT * scipy.special.logit(evidence.same_instance())
+    )
     instance = INSTANCE_WEIGHT * shares[:, None] * evidence.countable
     # Doubling makes an even chance neutral, so that the term does not favour the background.
     np.einsum("teyy->tey", pair)[:] += instance * np.log(2 * (1 - same))
-    cut_cost = CUT_STRENGTH * shares * _cut_cost(evidence, same)
-    together = instance * special.logit(same)
     return Field(
-        np.log(evidence.belief), evidence.edges, pair, together, cut_cost, evidence.countable
+        unary=np.log(evidence.belief) + background * ~evidence.countable,
+        edges=evidence.edges,
+        pair=pair,
+        together=instance * scipy.special.logit(same),
+        cut_cost=CUT_STRENGTH * shares * _cut_cost(evidence, same),
+        countable=evidence.countable,
+        groups=evidence.groups,
     )
 
 
@@ -97,9 +124,14 @@ def published_field(evidence: Evidence) -> Field:
     """The plain product of equation 4."""
     pair, same = np.log(evidence.joint()), evidence.same_instance()
     np.einsum("teyy->tey", pair)[:] += evidence.countable * np.log(1 - same)
-    together, cut_cost = evidence.countable * special.logit(same), _cut_cost(evidence, same)
     return Field(
-        np.log(evidence.belief), evidence.edges, pair, together, cut_cost, evidence.countable
+        unary=np.log(evidence.belief),
+        edges=evidence.edges,
+        pair=pair,
+        together=evidence.countable * scipy.special.logit(same),
+        cut_cost=_cut_cost(evidence, same),
+        countable=evidence.countable,
+        groups=np.zeros_like(evidence.groups),
     )
 
 
@@ -116,15 +148,17 @@ def _cut_cost(evidence: Evidence, same_instance: Floats) -> Floats:
 def messages(evidence: Evidence) -> Floats:
     """Each region's log belief, then what neighbours of each relation add, `(regions, k, 4)`."""
     belief, (first, second) = evidence.belief[0], evidence.edges.T
-    association = evidence.association()[0] * evidence.edge_shares()[:, None, None]
+    association = (
+        evidence.association()[0] * edge_shares(evidence.edges, evidence.relations)[:, None, None]
+    )
     regions, count = belief.shape
-    heard = np.zeros((regions * WHOLE_OF, count))
+    heard = np.zeros((regions * len(NAMES), count))
     for listeners, said in (
         (first, np.einsum("eyz,ez->ey", association, belief[second])),
         (second, np.einsum("eyz,ey->ez", association, belief[first])),
     ):
-        np.add.at(heard, listeners * WHOLE_OF + evidence.relations, said)
-    return np.dstack([np.log(belief), heard.reshape(regions, WHOLE_OF, count).swapaxes(1, 2)])
+        np.add.at(heard, listeners * len(NAMES) + evidence.relations, said)
+    return np.dstack([np.log(belief), heard.reshape(regions, len(NAMES), count).swapaxes(1, 2)])
 
 
 def learn_weights(heard: Floats, truth: Ints, importance: Floats) -> Floats:
@@ -135,16 +169,16 @@ def learn_weights(heard: Floats, truth: Ints, importance: Floats) -> Floats:
         truth: `(samples,)` classes.
         importance: `(samples,)` weights.
     """
+    first = np.array([1] + [FIRST_WEIGHT] * len(NAMES))
     own = heard[np.arange(len(truth)), truth]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         scores = heard @ weights
-        expected = np.einsum("sy,syw->sw", special.softmax(scores, axis=1), heard)
-        surprise = special.logsumexp(scores, axis=1) - own @ weights
-        return importance @ surprise + weights @ weights, importance @ (
-            expected - own
-        ) + 2 * weights
+        expected = np.einsum("sy,syw->sw", scipy.special.softmax(scores, axis=1), heard)
+        surprise = scipy.special.logsumexp(scores, axis=1) - own @ weights
+        slope = importance @ (expected - own) + 2 * (weights - first)
+        return importance @ surprise + ((weights - first) ** 2).sum(), slope
 
-    bounds = [(0.1, None)] + [(0, None)] * WHOLE_OF
-    weights = optimize.minimize(loss, np.ones(len(bounds)), jac=True, bounds=bounds).x
+    bounds = [(0.1, None)] + [(0, None)] * len(NAMES)
+    weights = scipy.optimize.minimize(loss, first, jac=True, bounds=bounds).x
     return weights[1:] / weights[0]

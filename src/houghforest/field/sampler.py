@@ -16,6 +16,12 @@ RESTARTS = 5
 COOLING = np.geomspace(1, 0.02, 12)
 """The temperature of each sweep of a restart."""
 
+WIDE_SHARE = 0.03
+NARROW_STRENGTH = 0.15
+"""At full strength a component is often a whole instance, which costs as much as a sweep of small
+ones. So only `WIDE_SHARE` of the moves use it. The choice ignores the state, so each kind of move
+is reversible on its own."""
+
 
 class Field(NamedTuple):
     """A log posterior, up to a constant, as a sum of terms.
@@ -30,6 +36,7 @@ class Field(NamedTuple):
         together: `(tables, edges, classes)`, added where both ends have one owner.
         cut_cost: `(edges,)`, minus the log of the chance that an edge stays off.
         countable: `(classes,)`, true for classes that have instances.
+        groups: `(nodes,)`. The sampler starts with the nodes of one group and class as an instance.
     """
 
     unary: Floats
@@ -38,6 +45,15 @@ class Field(NamedTuple):
     together: Floats
     cut_cost: Floats
     countable: Bools
+    groups: Ints
+
+    @classmethod
+    def potts(cls, unary: Floats, edges: Ints, bonds: Floats) -> "Field":
+        """The field without instances in which an edge adds its bond if its ends agree."""
+        nodes, classes = unary.shape
+        pair, together = bonds[:, None, None] * np.eye(classes), np.zeros((len(edges), classes))
+        nothing = np.zeros(classes, bool), np.zeros(nodes, int)
+        return cls(unary[None], edges, pair[None], together[None], bonds.clip(0), *nothing)
 
 
 class Labelling(NamedTuple):
@@ -64,10 +80,10 @@ class _State(NamedTuple):
 
 
 class Chain:
-    """The sampler for one field. It starts from each node's and each edge's best label."""
+    """The sampler for one field. It starts from each node's best class."""
 
     def __init__(self, field: Field, rng: np.random.Generator) -> None:
-        unary, edges, pair, together, cut_cost, countable = field
+        unary, edges, pair, together, cut_cost, countable, groups = field
         self.field = Field(
             np.ascontiguousarray(unary, np.float32),
             np.ascontiguousarray(edges, np.int32),
@@ -75,6 +91,7 @@ class Chain:
             np.ascontiguousarray(together, np.float32),
             np.ascontiguousarray(cut_cost, np.float32),
             np.ascontiguousarray(countable, bool),
+            np.ascontiguousarray(groups, np.int64),
         )
         self._rng = rng
         ends = self.field.edges.ravel()
@@ -85,7 +102,7 @@ class Chain:
         belief = self.field.unary.mean(0, np.float64)
         odds = np.exp((belief - belief.max(1, keepdims=True)) / 2) + 0.2 / belief.shape[1]
         self._proposal = odds / odds.sum(1, keepdims=True)
-        self._start = _first_state(self.field, self._graph, belief.argmax(1))
+        self._start = _first_state(self.field, belief.argmax(1))
         self.restart()
 
     def restart(self) -> None:
@@ -126,32 +143,13 @@ def most_probable(field: Field, rng: np.random.Generator, restarts: int = RESTAR
     return max(found, key=lambda labelling: log_posterior(field, labelling))
 
 
-@kernel
-def _first_state(field: Field, graph: _Graph, classes: Ints) -> _State:
-    """Instances are the components of the edges that favour one owner."""
-    nodes, class_count = len(classes), len(field.countable)
-    owner_class = np.arange(class_count + nodes)
-    owner_size = np.zeros(class_count + nodes, np.int64)
-    owners = np.full(nodes, -1)
-    waiting = np.empty(nodes, np.int64)
-    for seed in range(nodes):
-        label = classes[seed]
-        if owners[seed] < 0 and not field.countable[label]:
-            owners[seed] = label
-        elif owners[seed] < 0:
-            owners[seed], owner_class[class_count + seed] = class_count + seed, label
-            waiting[0], left = seed, 1
-            while left:
-                left -= 1
-                node = waiting[left]
-                for link in range(graph.start[node], graph.start[node + 1]):
-                    other = graph.other[link]
-                    is_free = owners[other] < 0 and classes[other] == label
-                    if is_free and field.together[:, graph.edge[link], label].sum() > 0:
-                        owners[other], waiting[left] = owners[seed], other
-                        left += 1
-        owner_size[owners[seed]] += 1
-    return _State(owners, owner_class, owner_size)
+def _first_state(field: Field, classes: Ints) -> _State:
+    count = len(field.countable)
+    instances = np.unique(field.groups * count + classes, return_inverse=True)[1]
+    owners = np.where(field.countable[classes], count + instances, classes)
+    owner_class = np.arange(count + len(classes))
+    owner_class[owners] = classes
+    return _State(owners, owner_class, np.bincount(owners, minlength=len(owner_class)))
 
 
 @kernel
@@ -171,20 +169,20 @@ def _sweep(
         old_class, new_class = state.owner_class[old], _draw(proposal[seed], rng.random())
         if new_class == old_class and not field.countable[old_class]:
             continue
-        component = members[
-            : _grow(field.cut_cost, graph, state.owners, seed, members, inside, rng)
-        ]
+        strength = 1.0 if rng.random() < WIDE_SHARE else NARROW_STRENGTH
+        size = _grow(field.cut_cost, strength, graph, state.owners, seed, members, inside, rng)
+        component = members[:size]
         # With the component lifted out, the move and its reverse choose among the same owners.
-        state.owner_size[old] -= len(component)
+        state.owner_size[old] -= size
         _, ways_back = _choose_owner(state, field.countable, old_class, 0.0)
         new, ways_forth = _choose_owner(state, field.countable, new_class, rng.random())
         gain, cut = _compare(field, graph, state, component, inside, new, new_class)
         choice = proposal[seed, old_class] * ways_forth / (proposal[seed, new_class] * ways_back)
-        if np.log(rng.random()) < gain / temperature + cut + np.log(choice):
+        if np.log(rng.random()) < gain / temperature + strength * cut + np.log(choice):
             state.owner_class[new] = new_class
         else:
             new = old
-        state.owner_size[new] += len(component)
+        state.owner_size[new] += size
         for node in component:
             state.owners[node], inside[node] = new, False
 
@@ -201,6 +199,7 @@ def _draw(chances: Floats, uniform: float) -> int:
 @kernel
 def _grow(
     cut_cost: Floats,
+    strength: float,
     graph: _Graph,
     owners: Ints,
     seed: int,
@@ -219,7 +218,7 @@ def _grow(
         for link in range(graph.start[node], graph.start[node + 1]):
             other = graph.other[link]
             if owners[other] == owners[seed] and not inside[other]:
-                allowance -= cut_cost[graph.edge[link]]
+                allowance -= strength * cut_cost[graph.edge[link]]
                 if allowance < 0:
                     members[size], inside[other] = other, True
                     size += 1
@@ -258,7 +257,7 @@ def _compare(
     new_class: int,
 ) -> tuple[float, float]:
     """The log posterior ratio and the log cut-edge ratio of giving a component to `new`."""
-    unary, edges, pair, together, cut_cost, _ = field
+    unary, edges, pair, together, cut_cost, _, _ = field
     tables = len(unary)
     old = state.owners[component[0]]
     old_class = state.owner_class[old]

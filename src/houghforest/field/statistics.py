@@ -3,6 +3,7 @@
 A table over pairs of leaves would hold every pair of training regions once for each tree. So the
 training regions themselves are kept, with their near pairs, and the pairs that fall in the leaves
 which a new image reaches are counted when it asks. Memory is linear in the training regions.
+Far pairs are never listed: they are all the pairs of an image less the near ones.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,9 @@ from houghforest.data.arrays import Floats, Ints
 from houghforest.field.samples import RegionSamples
 from houghforest.jit import kernel
 from houghforest.regions.relations import FAR, SAME
+
+ROUNDING = 1e-7
+"""Less weight than this is what subtraction left of none."""
 
 
 class LeafStatistics(NamedTuple):
@@ -135,44 +139,77 @@ def _count(
 ) -> None:
     """Add one tree's counts. A slot is a leaf that the new image reached; other samples have -1."""
     _, _, weights, boxes, image_start, near_start, near, near_relation = statistics
-    # Edges with the same leaves and relation get the same counts: the first is counted for all.
     slot_count = 1 + max(slots.max(), edge_slots.max() if len(edge_slots) else 0)
-    query = np.full((slot_count, SAME + 1, slot_count), -1, np.int32)
-    asked, queries = np.empty(len(edge_slots), np.int32), 0
+    first_edge = np.full((slot_count, slot_count, SAME), -1, np.int32)
+    next_edge = np.empty(len(edge_slots), np.int32)
     for edge in range(len(edge_slots)):
-        key = edge_slots[edge, 0], edge_relations[edge], edge_slots[edge, 1]
-        if query[key] < 0:
-            query[key], queries = queries, queries + 1
-        asked[edge] = query[key]
-    classes = pairs.shape[1]
-    tally = np.zeros((queries, classes + 1, classes), np.float32)
-    is_used = np.zeros(queries, np.bool_)
+        key = edge_slots[edge, 0], edge_slots[edge, 1], edge_relations[edge]
+        next_edge[edge], first_edge[key] = first_edge[key], edge
 
-    relation, hits = np.full(len(slots), FAR, np.uint8), np.empty(len(slots), np.int64)
+    group_of, next_member = np.full(len(slots), -1), np.full(len(slots), -1)
     for image in range(len(image_start) - 1):
-        start, hit_count = image_start[image], 0
-        for sample in range(start, image_start[image + 1]):
-            hits[hit_count] = sample
-            hit_count += slots[sample] >= 0
-        for one in hits[:hit_count]:
-            for link in range(near_start[one], near_start[one + 1]):
-                relation[start + near[link]] = near_relation[link]
-            for other in hits[:hit_count]:
-                row = query[slots[one], relation[other], slots[other]]
-                if row >= 0:
-                    weight, is_used[row] = weights[one] * weights[other], True
-                    tally[row, labels[one], labels[other]] += weight
-                    if boxes.shape[1] and labels[one] == labels[other]:
-                        tally[row, classes, labels[one]] += weight * _iou(boxes, one, other)
-            for link in range(near_start[one], near_start[one + 1]):
-                relation[start + near[link]] = FAR
+        start, stop = image_start[image], image_start[image + 1]
+        heads, totals = _group(statistics, slots, start, stop, group_of, next_member)
+        met = np.empty((len(heads), SAME + 1))
+        for group, head in enumerate(heads):
+            # Every pair starts as far, and the near ones are then moved to their relation.
+            met.fill(0)
+            for other in range(len(heads)):
+                met[other, FAR] = totals[group] * totals[other]
+            member = head
+            while member >= 0:
+                for link in range(near_start[member], near_start[member + 1]):
+                    sample = start + near[link]
+                    if group_of[sample] >= 0:
+                        weight = np.float64(weights[member]) * weights[sample]
+                        met[group_of[sample], near_relation[link]] += weight
+                        met[group_of[sample], FAR] -= weight
+                member = next_member[member]
+            for other, other_head in enumerate(heads):
+                label, other_label = labels[head], labels[other_head]
+                alike = boxes.shape[1] > 0 and label == other_label
+                overlap = _iou(boxes, head, other_head) if alike else 0.0
+                for relation in range(SAME):
+                    edge = first_edge[slots[head], slots[other_head], relation]
+                    while edge >= 0 and met[other, relation] > ROUNDING:
+                        pairs[edge, label, other_label] += met[other, relation]
+                        overlaps[edge, label] += met[other, relation] * overlap
+                        edge = next_edge[edge]
 
-    for edge in range(len(asked)):
-        if is_used[asked[edge]]:
-            for first in range(classes):
-                overlaps[edge, first] += tally[asked[edge], classes, first]
-                for second in range(classes):
-                    pairs[edge, first, second] += tally[asked[edge], first, second]
+
+@kernel
+def _group(
+    statistics: LeafStatistics,
+    slots: Ints,
+    start: int,
+    stop: int,
+    group_of: Ints,
+    next_member: Ints,
+) -> tuple[Ints, Floats]:
+    """Chain one image's samples that share a slot, a class and a box.
+
+    Returns:
+        The head of each chain, and its total weight.
+    """
+    classes, boxes = statistics.classes, statistics.boxes
+    heads, totals, count = np.empty(stop - start, np.int64), np.zeros(stop - start), 0
+    for sample in range(start, stop):
+        if slots[sample] < 0:
+            continue
+        group = count
+        for candidate in range(count):
+            head = heads[candidate]
+            if slots[head] == slots[sample] and classes[head] == classes[sample]:
+                difference = 0.0
+                for side in range(boxes.shape[1]):
+                    difference += abs(boxes[head, side] - boxes[sample, side])
+                if difference == 0:
+                    group, next_member[sample] = candidate, head
+                    break
+        count = max(count, group + 1)
+        heads[group], group_of[sample] = sample, group
+        totals[group] += statistics.weights[sample]
+    return heads[:count], totals[:count]
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
-Method = Literal["full"]
-Features = Literal["dinov2"]
+Method = Literal["full", "hfrf"]
+SemanticMethod = Literal["rfrf"]
+Features = Literal["dinov2", "classic"]
 Effort = Literal["fast", "balanced", "best"]

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from houghforest.data import Dataset, Detections, Raster, boxes
 from houghforest.errors import InputError
 from houghforest.features.learned import Engine
 from houghforest.io.images import DepthLike, ImageLike, as_raster
-from houghforest.models import modelfile
+from houghforest.models import modelfile, region_detector
 from houghforest.models.choices import Effort, Features, Method
 from houghforest.models.explanation import Explanation, explain
+from houghforest.models.masks import find_with_masks
+from houghforest.models.region_detector import InstanceModel
 from houghforest.models.trained import Settings, Sighting, Trained
 from houghforest.runtime import Progress, Workers, one_thread_each, silent, thread_count
 from houghforest.training.summary import Summary
@@ -54,16 +58,18 @@ class Detector:
         for name, (value, kind) in (choices | {"effort": (effort, Effort)}).items():
             if value not in get_args(kind):
                 raise InputError(f"{name} is {value!r}, but it must be one of {get_args(kind)}")
+        if features == "classic" and method == "full":
+            raise InputError("the full method needs the dinov2 features")
         if seed < 0:
             raise InputError(f"seed is {seed}, but it must be 0 or more")
         thread_count(jobs)
         self.settings = Settings(method, features, effort, seed)
         self.mirror, self.channels, self.jobs = mirror, channels, jobs
         self.weights = None if weights is None else Path(weights)
-        self._trained: Trained | None = None
+        self._trained: Trained | InstanceModel | None = None
 
     @classmethod
-    def of(cls, trained: Trained, **running: Any) -> Self:
+    def of(cls, trained: Trained | InstanceModel, **running: Any) -> Self:
         """The detector that was saved as `trained`. `running` may hold `jobs` and `weights`."""
         settings: dict[str, Any] = trained.settings._asdict()
         detector = cls(**settings, channels=trained.intensity.channels, **running)
@@ -95,11 +101,14 @@ class Detector:
             if boxes is None:
                 raise InputError("fit takes a Dataset from read_dataset, or images and their boxes")
             images = dataset_from_arrays(images, boxes, labels, depths)
+        dataset, settings, channels = images.for_training(), self.settings, self.channels
         engine, workers = Engine(self.weights, remember=True), Workers(self.jobs, progress)
         with one_thread_each():
-            self._trained = fit(
-                images.for_training(), self.settings, self.mirror, self.channels, engine, workers
-            )
+            if settings.method == "hfrf":
+                model = region_detector.train(dataset, settings, channels, self.weights, workers)
+                self._trained = model
+            else:
+                self._trained = fit(dataset, settings, self.mirror, channels, engine, workers)
         return self
 
     def predict(
@@ -142,53 +151,57 @@ class Detector:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one safetensors file, whole or not at all."""
-        modelfile.write(path, self.trained)
+        modelfile.write(path, self.model)
 
     @property
-    def trained(self) -> Trained:
+    def model(self) -> Trained | InstanceModel:
         """All that was learned."""
         if self._trained is None:
             raise InputError("this detector is not trained yet: call fit, or load a saved one")
         return self._trained
 
     @property
+    def trained(self) -> Trained:
+        """`model`, for what only the voting methods can do."""
+        if not isinstance(self.model, Trained):
+            raise InputError("an hfrf model keeps no votes to show; train with the default method")
+        return self.model
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        return self.trained.classes
+        return self.model.classes
 
     @property
     def category_ids(self) -> tuple[int, ...] | None:
         """The label file's own number for each class, where it had numbers."""
-        return self.trained.category_ids
+        return self.model.category_ids
 
     @property
     def thresholds(self) -> dict[str, float]:
         """The confidence from which `predict` reports each class by default."""
-        return dict(zip(self.classes, self.trained.thresholds.tolist(), strict=True))
+        return dict(zip(self.classes, self.model.thresholds.tolist(), strict=True))
 
     @property
     def summary(self) -> Summary:
         """Out-of-fold estimates of accuracy, remarks, and labels that look wrong."""
-        return self.trained.summary
+        return self.model.summary
 
     @property
     def training_images(self) -> tuple[str, ...]:
-        return self.trained.objects.images
+        return self.model.training_images
 
     def describe(self) -> dict[str, Any]:
         """The model's facts as plain values, as `inspect MODEL --json` prints them."""
-        trained, summary = self.trained, self.summary
+        summary = self.summary
         return {
             "format": modelfile.FORMAT,
-            **trained.settings._asdict(),
+            **self.model.settings._asdict(),
             "images": len(self.training_images),
-            "objects": len(trained.objects.image),
+            "objects": sum(estimate.objects for estimate in summary.estimates.values()),
             "classes": {name: estimate.objects for name, estimate in summary.estimates.items()},
             "thresholds": self.thresholds,
             "estimates": {name: each._asdict() for name, each in summary.estimates.items()},
-            "cell_pixels": round(trained.scale.step, 2),
-            "scale_follows_image": trained.scale.follows_image,
-            "mirrored": trained.symmetry.mirror,
-            "turned": trained.symmetry.turn,
+            **self.model.facts(),
             "notes": list(summary.notes),
             "suspects": [suspect._asdict() for suspect in summary.suspects],
         }
@@ -202,10 +215,18 @@ class Detector:
     ) -> Detections:
         if confidence is not None and not 0 <= confidence <= 1:
             raise InputError(f"confidence is {confidence}, but it must be from 0 to 1")
+        model = self.model
+        least = model.thresholds if confidence is None else np.full(len(self.classes), confidence)
         with one_thread_each():
-            found = self.trained.detections(self._sightings(raster, jobs), raster.size)
-        least = self.trained.thresholds[found.class_id] if confidence is None else confidence
-        return found[found.confidence >= least]
+            if isinstance(model, InstanceModel):
+                found = model.find(raster, self.weights)
+                found = found if masks else replace(found, outlines=None)
+            elif masks:
+                sightings = self._sightings(raster, jobs)
+                return find_with_masks(model, raster, sightings, least, Workers(jobs))
+            else:
+                found = model.detections(self._sightings(raster, jobs), raster.size)
+        return found[found.confidence >= least[found.class_id]]
 
     def _sightings(self, raster: Raster, jobs: int | None) -> Iterator[Sighting]:
         frames = self.trained.frames(raster)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, overload
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.precision import Curve, curves
+from houghforest.models.pixel_evaluation import PixelEvaluation, evaluate_pixels
+from houghforest.models.segmenter import Segmenter
 from houghforest.runtime import Progress, silent
 
 FALSE_ALARMS_PER_IMAGE = (0.1, 0.3, 0.4, 1.0)
@@ -148,14 +150,24 @@ class Evaluation:
         return scores
 
 
+@overload
 def evaluate(
     model: Finder, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
-) -> Evaluation:
+) -> Evaluation: ...
+@overload
+def evaluate(
+    model: Segmenter, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+) -> PixelEvaluation: ...
+def evaluate(
+    model: Finder | Segmenter, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+) -> Evaluation | PixelEvaluation:
     """Score a model on a dataset's test split, or its validation split, or else all of it.
 
     Classes are matched by name. An image that cannot be read is left out, with a warning.
     """
     dataset = held_out(dataset)
+    if isinstance(model, Segmenter):
+        return evaluate_pixels(model, dataset, progress)
     _check_labels(model, dataset, masks)
     readable: list[Sample] = []
     problems: list[Problem] = []

@@ -14,6 +14,7 @@ from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.scale import Resolution
 from houghforest.features.views import Frame, Grid, View
 from houghforest.metrics.matching import Matches, match
+from houghforest.models.masks import learn_figure
 from houghforest.models.trained import Settings, Trained, TrainingObjects, merge
 from houghforest.runtime import Workers
 from houghforest.training.calibration import Calibration
@@ -65,11 +66,11 @@ def fit(
     del views
     cache.trim()
 
-    finder, matches = _learn(material, grids, effort, workers, random)
+    finder, found, matches = _learn(material, grids, effort, workers, random)
     unlabelled = unlabelled_objects(matches)
     if any(map(len, unlabelled)):
         material = _ignoring(material, unlabelled)
-        finder, matches = _learn(material, grids, effort, workers, random)
+        finder, found, matches = _learn(material, grids, effort, workers, random)
     calibration = Calibration.learn(matches, len(material.class_ids))
     for index, old in enumerate(matches):
         confidence = calibration(old.found.confidence, old.found.class_id)
@@ -85,6 +86,7 @@ def fit(
         features=features,
         finder=finder,
         calibration=calibration,
+        figure=learn_figure(material, grids, found, len(dataset.classes), workers, random),
         objects=_training_objects(material),
         summary=summarise(material, matches, unlabelled),
     )
@@ -103,8 +105,8 @@ def _learn(
     effort: Effort,
     workers: Workers,
     random: np.random.Generator,
-) -> tuple[Full, list[Matches]]:
-    """The finder, and the verdicts on its out-of-fold detections in each training image."""
+) -> tuple[Full, list[Candidates], list[Matches]]:
+    """The finder, its out-of-fold candidates in each view, and the verdicts in each image."""
     examples = [Example(*pair) for pair in zip(grids, material.labels(), strict=True)]
     finder, found = Full.train(examples, len(material.class_ids), effort.trees, workers, random)
     seen: list[list[tuple[Frame, Candidates]]] = [[] for _ in material.samples]
@@ -119,7 +121,7 @@ def _learn(
             unseen &= ~frame.owns(centres)
         judge = replace(sample, objects=objects, crowd=unseen, ignore=truth.ignore)
         matches.append(match(merge(frames, objects.size, objects.classes), judge))
-    return finder, matches
+    return finder, found, matches
 
 
 def _ignoring(material: Material, areas: Sequence[Floats]) -> Material:

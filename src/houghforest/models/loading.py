@@ -1,9 +1,13 @@
 """Opening a saved model of any kind."""
 
 import os
+from typing import Any
 
+from houghforest.errors import InputError
 from houghforest.models import modelfile
 from houghforest.models.detector import Detector
+from houghforest.models.region_detector import InstanceModel
+from houghforest.models.segmenter import Segmenter, SemanticModel
 from houghforest.models.trained import Trained
 
 
@@ -12,7 +16,7 @@ def load(
     *,
     jobs: int | None = None,
     weights: str | os.PathLike[str] | None = None,
-) -> Detector:
+) -> Detector | Segmenter:
     """The model in a file. Loading runs no code from it, and checks every array.
 
     Args:
@@ -20,4 +24,15 @@ def load(
         jobs: How many threads it may use; `None` is one for each core.
         weights: A folder with the DINOv2 weights, to use in place of the download.
     """
-    return Detector.of(modelfile.read(path, Trained), jobs=jobs, weights=weights)
+    model = modelfile.read(path, Trained | InstanceModel | SemanticModel)
+    if isinstance(model, SemanticModel):
+        return Segmenter.of(model, jobs=jobs, weights=weights)
+    return Detector.of(model, jobs=jobs, weights=weights)
+
+
+def load_detector(path: str | os.PathLike[str], **running: Any) -> Detector:
+    """`load`, for work that needs objects."""
+    model = load(path, **running)
+    if isinstance(model, Segmenter):
+        raise InputError(f"{path}: gives a class to every pixel, and this needs a model of objects")
+    return model

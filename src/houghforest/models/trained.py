@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from houghforest.features.intensity import Intensity
 from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.scale import LARGEST_CELLS, LEVEL_RATIO, Scale
 from houghforest.features.views import Frame, Grid
+from houghforest.outlines.figure import FigurePrior
 from houghforest.training.calibration import Calibration
 from houghforest.training.summary import Summary
 from houghforest.training.symmetry import Symmetry
@@ -73,6 +74,7 @@ class Trained:
     features: LearnedFeatures
     finder: Full
     calibration: Calibration
+    figure: FigurePrior
     objects: TrainingObjects
     summary: Summary
 
@@ -81,7 +83,9 @@ class Trained:
         named = np.isin([*self.class_ids, *self.objects.class_id], np.arange(len(self.classes)))
         if not named.all() or len(self.category_ids or self.classes) != len(self.classes):
             raise ValueError("its classes do not fit each other")
-        self.finder.check(self.features.width(len(self.intensity.low)), len(self.class_ids))
+        width = self.features.width(len(self.intensity.low))
+        self.finder.check(width, len(self.class_ids))
+        self.figure.check(width, len(self.classes))
 
     @property
     def thresholds(self) -> Floats:
@@ -89,6 +93,19 @@ class Trained:
         thresholds = np.ones(len(self.classes))
         thresholds[self.class_ids] = self.calibration.thresholds
         return thresholds
+
+    @property
+    def training_images(self) -> tuple[str, ...]:
+        return self.objects.images
+
+    def facts(self) -> dict[str, Any]:
+        """What `Detector.describe` says of voting methods alone."""
+        return {
+            "cell_pixels": round(self.scale.step, 2),
+            "scale_follows_image": self.scale.follows_image,
+            "mirrored": self.symmetry.mirror,
+            "turned": self.symmetry.turn,
+        }
 
     def frames(self, raster: Raster) -> list[Frame]:
         return self.scale.frames(raster.size, self.scale.step_in(raster.size))

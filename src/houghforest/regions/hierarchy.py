@@ -6,7 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy import sparse
+import scipy
 
 from houghforest.data.arrays import Floats, Ints
 from houghforest.jit import kernel
@@ -42,7 +42,7 @@ class Hierarchy:
     """
 
     finest: Ints
-    parts: sparse.csr_array
+    parts: "scipy.sparse.csr_array"
     borders: Borders
 
     def __len__(self) -> int:
@@ -134,7 +134,7 @@ def _merge(pairs: Ints, strength: Floats, sums: Floats, area: Floats, counts: In
     return levels
 
 
-def _distinct_regions(levels: Ints) -> sparse.csr_array:
+def _distinct_regions(levels: Ints) -> "scipy.sparse.csr_array":
     """Membership of the finest regions, from their roots at each level."""
     count = levels.shape[1]
     sizes = np.stack([np.bincount(roots)[roots] for roots in levels])
@@ -143,7 +143,7 @@ def _distinct_regions(levels: Ints) -> sparse.csr_array:
     level, member = np.nonzero(grew)
     _, region = np.unique(level * (levels.max() + 1) + levels[grew], return_inverse=True)
     shape = (region.max() + 1, count)
-    return sparse.csr_array((np.ones(len(region), np.float32), (region, member)), shape)
+    return scipy.sparse.csr_array((np.ones(len(region), np.float32), (region, member)), shape)
 
 
 @kernel

@@ -1,12 +1,14 @@
 """How two regions of one hierarchy lie to each other."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from houghforest.data.arrays import Ints
 from houghforest.regions.hierarchy import Hierarchy
 
 FAR, TOUCHING, PART_OF, WHOLE_OF, SAME = range(5)
+NAMES = ("far", "touching", "part of")
+"""The relations of a region to one with a higher number."""
 
 VARIANTS = {
     1: np.array([FAR, FAR, FAR, FAR, SAME], np.uint8),
@@ -20,7 +22,7 @@ def relate(hierarchy: Hierarchy) -> Ints:
     """The relation of each region to each other, `(regions, regions)`."""
     parts = hierarchy.parts
     first, second = hierarchy.borders.pairs.T
-    borders = sparse.csr_array((np.ones(len(first)), (first, second)), (parts.shape[1],) * 2)
+    borders = scipy.sparse.csr_array((np.ones(len(first)), (first, second)), (parts.shape[1],) * 2)
     relations = np.full((len(hierarchy),) * 2, FAR, np.uint8)
     relations[(parts @ (borders + borders.T) @ parts.T).nonzero()] = TOUCHING
     # Regions that overlap are nested, and the part has the lower number.

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from houghforest.data.arrays import Floats, Ints
+from houghforest.data.arrays import Floats, Ints, expect
 
 WORDS = 250
 STRIDE = 2
@@ -57,6 +57,10 @@ class Textons:
 
     words: Floats
     spread: Floats
+
+    def __post_init__(self) -> None:
+        expect(self.words, np.float32, WORDS, None)
+        expect(self.spread, np.float32, self.words.shape[1])
 
     @classmethod
     def learn(cls, responses: Floats, rng: np.random.Generator) -> "Textons":

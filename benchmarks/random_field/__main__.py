@@ -1,0 +1,34 @@
+"""The random field paper's tables and plots: `python -m benchmarks.random_field`."""
+
+import argparse
+from pathlib import Path
+
+import cv2
+
+from benchmarks.random_field import bounds, instances, semantic
+
+TABLES = {
+    "msrc21": semantic.report,
+    "camvid": semantic.report,
+    "pennfudan": instances.report,
+    "sysu_shape": instances.report,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", nargs="*", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--features", nargs="+", default=["classic", "dinov2"])
+    parser.add_argument("--plots", type=Path, help="the SVG file for the plots of the error bounds")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    for name in arguments.sets:
+        for features in arguments.features:
+            print(f"## {name}, {features} features\n", flush=True)
+            TABLES[name](name, features)
+    if arguments.plots:
+        bounds.plot(arguments.plots)
+
+
+if __name__ == "__main__":
+    main()

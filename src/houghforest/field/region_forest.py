@@ -1,0 +1,220 @@
+"""A forest over regions, with the statistics and weights that make a field of a new image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from houghforest.data import boxes
+from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.field.potentials import (
+    FIRST_WEIGHT,
+    Evidence,
+    choose_edges,
+    learn_weights,
+    messages,
+    weighted_field,
+)
+from houghforest.field.sampler import Field
+from houghforest.field.samples import BACKGROUND, RegionSamples
+from houghforest.field.statistics import LeafStatistics
+from houghforest.field.votes import gather_votes, group_votes, voted_boxes
+from houghforest.forest import Coordinates, Directions, Forest, Growth, Proposals, Targets, grow
+from houghforest.regions.relations import NAMES, VARIANTS
+from houghforest.runtime import Workers
+
+TREES = 10
+COORDINATE_GROWTH = Growth(depth=15, leaf=30, tests=64)
+DIRECTION_GROWTH = Growth(depth=15, leaf=30, tests=1)
+BALANCE = 0.8
+"""Classes are weighted by their frequency to minus this power."""
+SMOOTHING = 0.02
+"""The share of a region's class probabilities that is spread evenly."""
+CONTENDER = 0.6
+"""An image's field has the classes that reach this share of some region's best probability."""
+DIRECTION_SHARE, DIRECTION_RIDGE = 0.6, 100.0
+
+
+class RegionGraph(NamedTuple):
+    """All that the field needs of an image's regions."""
+
+    features: Floats
+    centroids: Floats
+    relations: Ints
+
+
+class LabelledImage(NamedTuple):
+    graph: RegionGraph
+    samples: RegionSamples
+
+
+@dataclass(frozen=True, eq=False)
+class RegionForest:
+    """The Hough forest of the random field; without boxes, a plain random forest.
+
+    Attributes:
+        forest: Its tests are fitted directions if they have weights, and else single coordinates.
+        statistics: Of the training regions, with all three relations.
+        votes: As `gather_votes` gives them; all zero where there are no boxes.
+        class_count: Background included, where there are boxes.
+        variant: Which relations the field tells apart; see `VARIANTS`.
+        weights: Of the far, touching and part-of terms against the unary term.
+        background: What `weighted_field` adds to its log belief.
+    """
+
+    forest: Forest
+    statistics: LeafStatistics
+    votes: Floats
+    class_count: int
+    variant: int
+    weights: Floats
+    background: float = 0.0
+
+    @classmethod
+    def grow(
+        cls,
+        images: Sequence[LabelledImage],
+        class_count: int,
+        *,
+        variant: int,
+        seed: int,
+        workers: Workers,
+        oblique: bool = True,
+    ) -> "RegionForest":
+        """Trees and statistics. Without `oblique`, a test reads one coordinate, as published."""
+        rows = np.concatenate([graph.features[own.regions] for graph, own in images])
+        columns = zip(*(own for _, own in images), strict=True)
+        samples = RegionSamples(*map(np.concatenate, columns))
+        weights = samples.shares * np.bincount(samples.classes)[samples.classes] ** -BALANCE
+        weights /= weights.mean()
+        targets = Targets.of(samples.classes, _split_vectors(samples.vectors))
+        proposals = _proposals(rows, oblique)
+        growth = DIRECTION_GROWTH if oblique else COORDINATE_GROWTH
+
+        def one_tree(rng: np.random.Generator) -> Forest:
+            drawn = rng.choice(len(rows), len(rows), p=weights / weights.sum())
+            return grow(proposals, targets, np.sort(drawn), growth, rng)
+
+        generators = np.random.default_rng(seed).spawn(TREES)
+        forest = Forest.join(workers.map(one_tree, generators, "Growing trees"))
+        leaves = forest.leaves(proposals, np.arange(len(rows)))
+        statistics = LeafStatistics.gather([(s, g.relations) for g, s in images], leaves, weights)
+        votes = np.zeros((forest.leaf_count, 5))
+        if statistics.boxes.size:
+            centroids = np.concatenate([graph.centroids[own.regions] for graph, own in images])
+            votes = gather_votes(statistics, centroids, forest.leaf_count)
+        return cls(
+            forest, statistics, votes, class_count, variant, np.full(len(NAMES), FIRST_WEIGHT)
+        )
+
+    def weighted_on(self, images: Sequence[LabelledImage], workers: Workers) -> "RegionForest":
+        """The same forest with the weights that suit images which it has not seen."""
+
+        def listen(image: LabelledImage) -> Floats:
+            evidence = self.evidence(image.graph)
+            heard = np.zeros(
+                (len(image.graph.features), self.class_count, 1 + len(NAMES)), np.float32
+            )
+            heard[..., 0] = np.log(SMOOTHING / self.class_count)
+            heard[:, evidence.classes] = messages(evidence)
+            return heard[image.samples.regions]
+
+        heard = np.concatenate(workers.map(listen, images, "Weighting relations"))
+        truth = np.concatenate([image.samples.classes for image in images])
+        importance = np.bincount(truth)[truth] ** -BALANCE
+        return replace(self, weights=learn_weights(heard, truth, importance / importance.mean()))
+
+    def leaves(self, graph: RegionGraph) -> Ints:
+        """`(regions, trees)`."""
+        proposals = _proposals(graph.features, self._oblique)
+        return self.forest.leaves(proposals, np.arange(len(graph.features)))
+
+    def beliefs(self, leaves: Ints) -> Floats:
+        """Each tree's smoothed class probabilities, `(trees, regions, classes)`."""
+        return self._leaf_beliefs[leaves.T]
+
+    def evidence(self, graph: RegionGraph, *, by_tree: bool = False) -> Evidence:
+        """What the leaves hold about a new image's regions, pooled over trees unless `by_tree`."""
+        leaves = self.leaves(graph)
+        of_trees = self.beliefs(leaves)
+        pooled = of_trees.mean(0, keepdims=True)
+        contends = (pooled >= CONTENDER * pooled.max(2, keepdims=True)).any((0, 1))
+        countable = (np.arange(self.class_count) != BACKGROUND) & (self.statistics.boxes.size > 0)
+        classes = np.flatnonzero(contends | (countable.any() & ~countable))
+        belief = (of_trees if by_tree else pooled)[..., classes]
+
+        relations = VARIANTS[self.variant][graph.relations]
+        edges = choose_edges(relations, np.random.default_rng(0))
+        kinds = relations[edges[:, 0], edges[:, 1]]
+        counts = self._variant_statistics.pair_counts(
+            leaves, edges, kinds, classes, by_tree=by_tree
+        )
+        agreement, groups = np.zeros(len(edges)), np.zeros(len(leaves), int)
+        if countable.any():
+            voted = voted_boxes(self.votes, leaves, graph.centroids)
+            overlaps = boxes.iou(voted, voted)
+            agreement = overlaps[edges[:, 0], edges[:, 1]]
+            groups = group_votes(overlaps, (1 - 2 * pooled[0, :, BACKGROUND]).clip(0) ** 2)
+        return Evidence(
+            classes, countable[classes], belief, edges, kinds, *counts, agreement, groups
+        )
+
+    def field(self, evidence: Evidence) -> Field:
+        return weighted_field(evidence, self.weights, self.background)
+
+    def describe(self) -> dict[str, Any]:
+        """Its settings and size, as plain values."""
+        return {
+            "variant": self.variant,
+            "trees": len(self.forest.roots),
+            "training_images": len(self.statistics.image_start) - 1,
+            "training_regions": len(self.statistics.classes),
+            "relation_weights": dict(zip(NAMES, self.weights.tolist(), strict=True)),
+        }
+
+    def check(self, width: int, class_count: int) -> None:
+        """Raise `ValueError` unless it is safe to run on this many features and classes."""
+        proposals = _proposals(np.zeros((0, width), np.float32), self._oblique)
+        self.forest.check(proposals.widths, range(width))
+        self.statistics.check(self.forest.leaf_count, class_count, len(self.forest.roots))
+        expect(self.votes, np.float64, self.forest.leaf_count, 5)
+        expect(self.weights, np.float64, len(NAMES))
+        if self.class_count != class_count or self.variant not in VARIANTS:
+            raise ValueError("the region forest's settings are out of range")
+
+    @cached_property
+    def log_sides(self) -> Floats:
+        """The mean and deviation of each class's log box sides, `(classes, 2, 2)`."""
+        logs = np.log(boxes.sides(self.statistics.boxes).clip(1))
+        moments = np.zeros((self.class_count, 2, 2))
+        for label in np.unique(self.statistics.classes):
+            own = logs[self.statistics.classes == label]
+            moments[label] = own.mean(0), own.std(0)
+        return moments
+
+    @property
+    def _oblique(self) -> bool:
+        return self.forest.weights.shape[1] > 0
+
+    @cached_property
+    def _leaf_beliefs(self) -> Floats:
+        counts = self.statistics.class_counts(self.forest.leaf_count, self.class_count)
+        shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-9)
+        return ((1 - SMOOTHING) * shares + SMOOTHING / self.class_count).astype(np.float32)
+
+    @cached_property
+    def _variant_statistics(self) -> LeafStatistics:
+        seen = VARIANTS[self.variant][self.statistics.near_relation]
+        return self.statistics._replace(near_relation=seen)
+
+
+def _split_vectors(vectors: Floats) -> Floats:
+    """Box vectors as ratios and logs. A small region's is long, and would decide every split."""
+    offsets, sides = vectors[:, :2], vectors[:, 2:].clip(1e-3)
+    return np.hstack([2 * offsets / sides, np.log(sides) / 4])
+
+
+def _proposals(rows: Floats, oblique: bool) -> Proposals:
+    return Directions(rows, DIRECTION_SHARE, DIRECTION_RIDGE) if oblique else Coordinates(rows)
