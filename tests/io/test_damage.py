@@ -152,7 +152,7 @@ def test_files_past_the_limits_are_refused_under_a_memory_cap(export, coco):
     (root / "wide.png").write_bytes(
         png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
     )
-    tifffile.imwrite(root / "wide.tif", shape=(30_000, 30_000), dtype=np.uint8)
+    tifffile.imwrite(root / "wide.tif", shape=(70_000, 70_000), dtype=np.uint8)
     with zipfile.ZipFile(root / "packed.zip", "w") as archive:
         archive.writestr("a.roi", b"")
         archive.getinfo("a.roi").file_size = 2**31 - 1

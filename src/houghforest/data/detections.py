@@ -26,6 +26,7 @@ class Detections:
         classes: Every class name, present here or not.
         size: The image's width and height; `(0, 0)` for labels whose image is absent and unsized.
         outlines: One for each object, `None` where it has only a box.
+        scale: The size at which a model sought objects, as a multiple of their size in training.
     """
 
     xyxy: Floats
@@ -34,6 +35,7 @@ class Detections:
     classes: tuple[str, ...]
     size: tuple[int, int]
     outlines: Sequence[Outline | None] | None = None
+    scale: float | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)

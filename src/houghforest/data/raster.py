@@ -1,9 +1,16 @@
 """An image in memory, with what its file says about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from houghforest.data.arrays import Array, Bools, Floats
+
+_BLOCK_SIDE = 2048
 
 
 class PixelSize(NamedTuple):
@@ -42,9 +49,66 @@ class Raster:
     def part(self, window: tuple[int, ...]) -> "Raster":
         """The pixels in `x0, y0, x1, y1`, which must lie within the image."""
         x0, y0, x1, y1 = window
+        return self._at(slice(y0, y1), slice(x0, x1))
+
+    def thinned(self, step: int) -> "Raster":
+        """Every `step`-th row and column."""
+        return self._at(slice(None, None, step), slice(None, None, step))
+
+    def _at(self, rows: slice, columns: slice) -> "Raster":
         return replace(
             self,
-            pixels=self.pixels[y0:y1, x0:x1],
-            valid=None if self.valid is None else self.valid[y0:y1, x0:x1],
-            depth=None if self.depth is None else self.depth[y0:y1, x0:x1],
+            pixels=self.pixels[rows, columns],
+            valid=None if self.valid is None else self.valid[rows, columns],
+            depth=None if self.depth is None else self.depth[rows, columns],
         )
+
+
+class LazyRaster(Raster):
+    """An image that stays on disk. `part` and `thinned` take little memory; `pixels` loads it all.
+
+    Args:
+        read: Gives the raster in a window `x0, y0, x1, y1`.
+    """
+
+    _size: tuple[int, int]
+    _read: Callable[[tuple[int, ...]], Raster]
+    _corner: Raster
+
+    def __init__(self, size: tuple[int, int], read: Callable[[tuple[int, ...]], Raster]) -> None:
+        corner = read((0, 0, 1, 1))
+        vars(self).update(name=corner.name, pixel_size=corner.pixel_size, stack=corner.stack)
+        vars(self).update(_size=size, _read=read, _corner=corner)
+
+    def __repr__(self) -> str:
+        return f"<LazyRaster {self.name}: {self._size[0]} x {self._size[1]}>"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._size
+
+    @property
+    def pixels(self) -> Array:
+        return self._whole.pixels
+
+    @property
+    def valid(self) -> Bools | None:
+        return self._whole.valid
+
+    def part(self, window: tuple[int, ...]) -> Raster:
+        return self._read(tuple(map(int, window)))
+
+    def thinned(self, step: int) -> Raster:
+        (width, height), corner = self._size, self._corner
+        shape, side = (-(-height // step), -(-width // step)), step * -(-_BLOCK_SIDE // step)
+        pixels = np.empty((*shape, corner.pixels.shape[2]), corner.pixels.dtype)
+        valid = np.ones(shape, bool)
+        for y, x in product(range(0, height, side), range(0, width, side)):
+            block = self.part((x, y, min(x + side, width), min(y + side, height))).thinned(step)
+            place = np.s_[y // step : (y + side) // step, x // step : (x + side) // step]
+            pixels[place], valid[place] = block.pixels, block.valid is None or block.valid
+        return replace(corner, pixels=pixels, valid=None if valid.all() else valid)
+
+    @cached_property
+    def _whole(self) -> Raster:
+        return self.part((0, 0, *self._size))

@@ -4,8 +4,9 @@ A view is a whole number of square cells. Features come one to a cell, and every
 measures in cells.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +14,9 @@ import numpy as np
 from houghforest.data import Raster
 from houghforest.data.arrays import Array, Bools, Floats
 from houghforest.features.intensity import Intensity
+
+MOST_PIXELS = 2**24
+"""A larger window is resampled in pieces, so that memory does not follow the size of a cell."""
 
 
 class View(NamedTuple):
@@ -93,7 +97,22 @@ class Frame(NamedTuple):
     def view(self, raster: Raster, intensity: Intensity, cell: int) -> View:
         """The window's pixels, at `cell` pixels to a cell."""
         size = self.size[0] * cell, self.size[1] * cell
-        return resample(raster.part(self.window), intensity, size, self.size)
+        axis = int(self.size[1] > self.size[0])
+        if np.prod(self.step * self.size) <= MOST_PIXELS or self.size[axis] == 1:
+            return resample(raster.part(self.window), intensity, size, self.size)
+        first, second = (half.view(raster, intensity, cell) for half in self._halves(axis))
+        pairs: Iterable[Any] = zip(first, second, strict=True)
+        return View(*(np.concatenate(pair, 1 - axis) for pair in pairs if pair[0] is not None))
+
+    def _halves(self, axis: int) -> tuple["Frame", "Frame"]:
+        """Cut between two cells, across `x` (0) or `y` (1)."""
+        (x0, y0, x1, y1), (columns, rows), cells = self.window, self.size, self.size[axis] // 2
+        cut = self.window[axis] + round(cells * self.step[axis])
+        if axis == 0:
+            left = self._replace(window=(x0, y0, cut, y1), size=(cells, rows))
+            return left, self._replace(window=(cut, y0, x1, y1), size=(columns - cells, rows))
+        top = self._replace(window=(x0, y0, x1, cut), size=(columns, cells))
+        return top, self._replace(window=(x0, cut, x1, y1), size=(columns, rows - cells))
 
 
 def resample(

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from houghforest.data import Raster
+from houghforest.data import LazyRaster, Raster
 from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.errors import InputError
 from houghforest.io import pictures
@@ -50,7 +51,9 @@ def as_raster(image: ImageLike, depth: DepthLike | None = None) -> Raster:
     else:
         with reading("image", "an array"):
             raster = _finished(Raster(np.asarray(image)))
-    return raster if depth is None else replace(raster, depth=_depth_map(depth, raster))
+    if depth is None:
+        return raster
+    return replace(raster.part((0, 0, *raster.size)), depth=_depth_map(depth, raster))
 
 
 def read_header(path: Path) -> tuple[tuple[int, int], Orientation]:
@@ -99,7 +102,14 @@ def _decoder(path: Path) -> ModuleType:
         return import_module("houghforest.io.tiff") if file.read(4) in _TIFF_STARTS else pictures
 
 
+def _finished_part(raster: Raster, window: tuple[int, ...]) -> Raster:
+    with reading(raster.name, "an image"):
+        return _finished(raster.part(window))
+
+
 def _finished(raster: Raster) -> Raster:
+    if isinstance(raster, LazyRaster):
+        return LazyRaster(raster.size, partial(_finished_part, raster))
     pixels, valid = raster.pixels, raster.valid
     if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "buif" or not pixels.size:
         raise ValueError(

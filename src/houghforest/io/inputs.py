@@ -3,13 +3,15 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from houghforest.errors import InputError
 from houghforest.io.files import is_image, natural_order, walk
 from houghforest.io.lookup import plain
+
+Wanted = Callable[[Path | str], bool]
 
 
 class ImageFile(NamedTuple):
@@ -19,19 +21,24 @@ class ImageFile(NamedTuple):
         name: Its path below the folder that all the inputs share, with `/`. Unique.
         stem: The name without its suffix, or with it where that is needed to stay unique.
             Results for the image go to the output folder under this name and a new suffix.
+        frame: For a frame of a video, its number from 0 and its time in seconds.
     """
 
     path: Path
     name: str
     stem: str
+    frame: tuple[int, float] | None = None
 
 
-def find_images(inputs: Iterable[str | Path], skip: Path | None = None) -> list[ImageFile]:
+def find_images(
+    inputs: Iterable[str | Path], skip: Path | None = None, wanted: Wanted = is_image
+) -> list[ImageFile]:
     """Each image once, in order. Folders are searched to any depth, but not the folder `skip`.
 
     A file that is named outright is listed whether or not it exists, so that it fails in its turn.
+    `wanted` tells by their names which other files count.
     """
-    paths = [path for given in inputs for path in _expand(Path(given), skip)]
+    paths = [path for given in inputs for path in _expand(Path(given), skip, wanted)]
     if not paths:
         raise InputError("no images were given")
     unique = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 (keeps links)
@@ -56,22 +63,22 @@ def unique_stems(names: list[str]) -> list[str]:
     return stems
 
 
-def _expand(given: Path, skip: Path | None) -> list[Path]:
+def _expand(given: Path, skip: Path | None, wanted: Wanted) -> list[Path]:
     if os.path.isdir(given):  # noqa: PTH112 (never raises)
-        found = _in_folder(given, skip)
+        found = _in_folder(given, skip, wanted)
     elif os.path.lexists(given) or not any(mark in str(given) for mark in "*?["):
         return [given]
     else:
         matches = sorted(glob.glob(str(given), recursive=True), key=natural_order)  # noqa: PTH207
-        found = [Path(match) for match in matches if is_image(match)]
+        found = [Path(match) for match in matches if wanted(match)]
     if not found:
         raise InputError(f"{given}: no images were found there")
     return found
 
 
-def _in_folder(folder: Path, skip: Path | None) -> list[Path]:
+def _in_folder(folder: Path, skip: Path | None, wanted: Wanted) -> list[Path]:
     """The folder's images, without earlier results and the maps that accompany `images/`."""
-    files = [path for path in walk(folder) if is_image(path)]
+    files = [path for path in walk(folder) if wanted(path)]
     parents = {path.parent for path in files}
     above = {place for parent in parents for place in (parent, *parent.parents)}
     output = skip and skip.resolve()

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from houghforest.data import Detections
 from houghforest.io.inputs import ImageFile
@@ -27,6 +27,13 @@ class Result(NamedTuple):
         boxes = self.found.xyxy.astype(float).round(2).tolist()
         confidences = self.found.confidence.astype(float).round(5).tolist()
         return list(zip(self.found.class_name, boxes, confidences, strict=True))
+
+    def circumstances(self) -> dict[str, Any]:
+        """The scale at which the image was searched and, in a video, where it stands."""
+        facts = {} if self.found.scale is None else {"scale": round(self.found.scale, 4)}
+        if frame := self.image.frame:
+            facts |= {"frame": frame[0], "seconds": round(frame[1], 3)}
+        return facts
 
     def image_from(self, file: Path) -> str:
         """The way to the image from a label file."""

@@ -48,7 +48,7 @@ def _tile(sample: Sample) -> Array:
     size = found.size if all(found.size) else found.xyxy.reshape(-1, 2).max(0, initial=1e-3)
     zoom = TILE / max(size)
     try:
-        canvas = pictures.resized(pictures.as_rgb(sample.read()), zoom)
+        canvas = pictures.at_zoom(sample.read(), zoom)
     except InputError:
         canvas = np.full(
             (max(round(size[1] * zoom), 1), max(round(size[0] * zoom), 1), 3), 60, np.uint8

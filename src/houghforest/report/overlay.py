@@ -20,7 +20,7 @@ TINT = 0.25
 def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
     """An RGB picture of each object's outline, or else its box, above the count of each class."""
     zoom = float(np.clip(max(raster.size), *LONG_SIDE)) / max(raster.size)
-    canvas = pictures.resized(pictures.as_rgb(raster), zoom)
+    canvas = pictures.at_zoom(raster, zoom)
     thickness = max(2, max(canvas.shape) // 900)
     crops = found.crops
     for i in np.argsort(found.confidence, kind="stable"):

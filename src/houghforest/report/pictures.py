@@ -60,6 +60,12 @@ def as_rgb(raster: Raster) -> Array:
     return np.ascontiguousarray(pixels[..., bands])
 
 
+def at_zoom(raster: Raster, zoom: float) -> Array:
+    """`as_rgb` at another size. Of a far larger image, only some of the pixels are kept."""
+    rgb = as_rgb(raster.thinned(max(1, int(0.75 / zoom))))
+    return _sized(rgb, [max(1, round(side * zoom)) for side in raster.size])
+
+
 def save_picture(pixels: Array, path: Path, guard: Guard) -> None:
     """Write a PNG or a JPEG, by the suffix."""
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
@@ -71,8 +77,12 @@ def save_picture(pixels: Array, path: Path, guard: Guard) -> None:
 
 def resized(rgb: Array, zoom: float) -> Array:
     """A copy at another size."""
-    size = [max(1, round(side * zoom)) for side in rgb.shape[1::-1]]
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    return _sized(rgb, [max(1, round(side * zoom)) for side in rgb.shape[1::-1]])
+
+
+def _sized(rgb: Array, size: list[int]) -> Array:
+    how = cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_CUBIC
+    return cv2.resize(rgb, size, interpolation=how)
 
 
 def close_up(rgb: Array, box: Floats, side: int, context: float = 1.8) -> tuple[Array, Floats]:

@@ -115,10 +115,11 @@ def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
     images: list[dict[str, Any]] = []
     count = 0
     while result := (yield):
-        image, found = result
+        image, found = result.image, result.found
         width, height = found.size
         images.append(
             {"id": len(images) + 1, "file_name": image.name, "width": width, "height": height}
+            | result.circumstances()
         )
         for index, outline in enumerate(found.outlines or [None] * len(found)):
             count += 1

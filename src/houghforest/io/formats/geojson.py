@@ -1,4 +1,7 @@
-"""GeoJSON in image pixels, as QuPath exports and imports it: one file for each image."""
+"""GeoJSON in image pixels, as QuPath exports and imports it: one file for each image.
+
+Over a GeoTIFF the coordinates are places on the map, and `map_layer` takes over.
+"""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +13,8 @@ import numpy as np
 from houghforest.data.arrays import Floats
 from houghforest.data.boxes import as_boxes, centres
 from houghforest.io.builder import Builder
+from houghforest.io.formats import map_layer
+from houghforest.io.places import place_of
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import corners, extent, joined, traced
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
@@ -20,17 +25,25 @@ _DETECTIONS = ("detection", "cell", "PathDetectionObject", "PathCellObject")
 
 def read(builder: Builder, file: Path, document: Any) -> None:
     """Adds the image that has the file's name, or else the only image beside it."""
+    features = list(_features(document))
+    layer = list(map(_shape, features))
+    crs = document.get("crs") if isinstance(document, dict) else None
+    from_qupath = any(shape.properties.keys() & {"objectType", "object_type"} for shape in layer)
+    if not from_qupath and map_layer.read(builder, file, crs, layer):
+        return
     sheet = builder.own_sheet([file.stem], file)
     shapes = []
-    for feature in _features(document):
-        geometry = feature.get("geometry") or {"type": "feature without geometry"}
-        if rings := _rings(geometry):
-            shapes.append((feature, rings))
+    for feature, shape in zip(features, layer, strict=True):
+        if shape.rings:
+            shapes.append((feature, shape.rings))
         else:
-            sheet.skip(str(geometry["type"]))
+            sheet.skip(shape.kind)
     boxes = as_boxes([extent(np.concatenate(rings)) for _, rings in shapes])
-    if "crs" in document or (len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 0.5):
-        raise ValueError("its coordinates are places on a map, and not pixels")
+    if crs or (len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 0.5):
+        raise ValueError(
+            "its coordinates are places on a map, and no GeoTIFF beside it lies there; "
+            "name the GeoTIFFs' folder with --images"
+        )
     unnamed = [_class_name(f.get("properties") or {}) == DEFAULT_CLASS for f, _ in shapes]
     if any(unnamed) and not all(unnamed):
         sheet.note("object without a class", f"{sum(unnamed)} are read as {DEFAULT_CLASS!r}")
@@ -52,6 +65,11 @@ def _features(node: Any) -> Iterator[Feature]:
     else:
         yield node if node["type"] == "Feature" else {"geometry": node}
         yield from _features((node.get("properties") or {}).get("childObjects", []))
+
+
+def _shape(feature: Feature) -> map_layer.Shape:
+    geometry = feature.get("geometry") or {"type": "feature without geometry"}
+    return map_layer.Shape(feature.get("properties") or {}, str(geometry["type"]), _rings(geometry))
 
 
 def _rings(geometry: dict[str, Any]) -> list[Floats]:
@@ -95,6 +113,8 @@ def _add(sheet: Sheet, properties: dict[str, Any], rings: list[Floats], box: lis
 
 def encode(result: Result, path: Path, run: Run) -> bytes:
     """The objects of one image as QuPath annotations, which can be edited there."""
+    if place := place_of(result.image.path):
+        return map_layer.encode(result, place)
     features = []
     for (name, box, confidence), crop in zip(result.rows(), result.found.crops, strict=True):
         pieces = traced(crop) or [[corners(box)]]
@@ -108,4 +128,5 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
             "measurements": {"Confidence": confidence},
         }
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
-    return json.dumps({"type": "FeatureCollection", "features": features}).encode()
+    collection = {"type": "FeatureCollection", **result.circumstances(), "features": features}
+    return json.dumps(collection).encode()

@@ -1,0 +1,80 @@
+"""Where the pixels of a GeoTIFF lie on the map, through rasterio."""
+
+import re
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from houghforest.data.arrays import Floats
+from houghforest.errors import InputError
+from houghforest.io.files import reading
+
+LONGITUDE_LATITUDE = "OGC:CRS84"
+
+_EPSG_NAME = re.compile(r"(?:urn:ogc:def:crs:EPSG:[\d.]*:|EPSG:|http\S+/EPSG/[\d.]+/)(\d+)", re.I)
+
+
+class Place(NamedTuple):
+    """An image's size, its affine map from pixel edges as a 2 x 3 matrix, and that map's CRS."""
+
+    size: tuple[int, int]
+    matrix: Floats
+    crs: Any
+
+    def to_map(self, pixels: Floats) -> Floats:
+        """`(n, 2)` points of the image, in its own CRS."""
+        return pixels @ self.matrix[:, :2].T + self.matrix[:, 2]
+
+    def to_pixels(self, points: Floats, crs: Any) -> Floats:
+        """`(n, 2)` points of any CRS, east first, in the image. `None` is the image's own."""
+        if crs and self.crs and crs != self.crs:
+            from rasterio.warp import transform
+
+            points = np.column_stack(transform(crs, self.crs, *points.T))
+        return (points - self.matrix[:, 2]) @ np.linalg.inv(self.matrix[:, :2]).T
+
+    @property
+    def crs_name(self) -> str | None:
+        """The CRS as the `crs` member of a GeoJSON file names it."""
+        if not self.crs:
+            return None
+        code = self.crs.to_epsg(confidence_threshold=100)
+        return f"urn:ogc:def:crs:EPSG::{code}" if code else self.crs.to_wkt()
+
+
+def place_of(image: Path) -> Place | None:
+    """`None` for an image that is not a GeoTIFF. Only a GeoTIFF needs rasterio."""
+    if image.suffix.lower() not in (".tif", ".tiff"):
+        return None
+    from houghforest.io.tiff import is_on_map
+
+    with reading(image, "a GeoTIFF"):
+        if not (image.is_file() and is_on_map(image)):
+            return None
+        rasterio = _rasterio(image)
+        with rasterio.open(image.absolute(), driver="GTiff") as file:
+            matrix = np.reshape(file.transform[:6], (2, 3))
+            return Place((file.width, file.height), matrix, file.crs)
+
+
+def crs_named(name: str) -> Any:
+    """The CRS of an EPSG name or of well-known text."""
+    from rasterio.crs import CRS
+
+    # GDAL's general parser would also open a name as a file or fetch it as an address.
+    if code := _EPSG_NAME.fullmatch(name):
+        return CRS.from_epsg(int(code[1]))
+    return CRS.from_epsg(4326) if name.endswith("CRS84") else CRS.from_wkt(name)
+
+
+def _rasterio(image: Path) -> ModuleType:
+    try:
+        import rasterio
+    except ImportError:
+        raise InputError(
+            f"{image}: is a GeoTIFF, and its place on the map needs rasterio: "
+            "pip install 'houghforest[geo]'"
+        ) from None
+    return rasterio
