@@ -14,8 +14,8 @@ THUMBNAIL = 32
 LEAST_OBJECTS = 12
 """With fewer, there is no telling whether the data has an "up"."""
 
-UPRIGHT = 0.62
-"""The data has an "up" if more objects than this match the others better upright than turned."""
+UPRIGHT = 0.03
+"""The data has an "up" if turning costs an object this much of its likeness to the others."""
 
 _SIDED = re.compile(r"left|right|(?<![a-z])(?:[lr]h?|c?cw)(?![a-z])", re.IGNORECASE)
 
@@ -44,15 +44,17 @@ def thumbnails(raster: Raster, xyxy: Floats) -> Floats:
 
 
 def learn_symmetry(
-    pictures: Floats, classes: Ints, names: Sequence[str], mirror: bool | None
+    pictures: Floats, classes: Ints, images: Ints, names: Sequence[str], mirror: bool | None
 ) -> Symmetry:
     """Compare each object, mirrored and turned, with the others. `mirror` is the user's choice."""
     upright = _describe(pictures)
     own = classes[:, None] == np.arange(len(names))
+    # Neighbours in one image are often aligned, like parked cars, although the data has no "up".
+    related = images[:, None] == images if len(set(images)) > 1 else np.eye(len(images))
 
     def likeness(changed: Floats) -> Floats:
-        """To the most similar other object of each class, `(objects, classes)`."""
-        similarity = _describe(changed) @ upright.T - 9 * np.eye(len(upright))
+        """To the most similar unrelated object of each class, `(objects, classes)`."""
+        similarity = _describe(changed) @ upright.T - 9 * related
         return np.stack([similarity[:, members].max(1, initial=-9) for members in own.T], axis=1)
 
     plain = likeness(pictures)
@@ -60,9 +62,10 @@ def learn_symmetry(
         mirrored = likeness(pictures[..., ::-1])
         mirror = not (_named_by_side(names) or _swaps_classes(plain, mirrored, classes))
     turned = [likeness(np.rot90(pictures, quarters, (1, 2))) for quarters in (1, 2)]
-    upright_wins = max(np.mean(plain[own] > other[own] + 1e-4) for other in turned)
+    comparable = own & (plain > -2)
+    losses = np.array([(plain - other)[comparable] for other in turned])
     swaps = any(_swaps_classes(plain, other, classes) for other in turned)
-    turn = len(pictures) >= LEAST_OBJECTS and upright_wins < UPRIGHT and not swaps
+    turn = comparable.sum() >= LEAST_OBJECTS and losses.mean(1).max() < UPRIGHT and not swaps
     return Symmetry(mirror, bool(mirror and turn))
 
 
@@ -73,15 +76,13 @@ def _named_by_side(names: Sequence[str]) -> bool:
 
 
 def _swaps_classes(plain: Floats, changed: Floats, classes: Ints) -> bool:
-    """Whether some class that is recognised as it stands looks like one other when changed."""
-    before, after = plain.argmax(1), changed.argmax(1)
-    for class_id in np.flatnonzero(np.bincount(classes) >= 3):
-        members = classes == class_id
-        landed = np.bincount(after[members], minlength=plain.shape[1]) / members.sum()
-        landed[class_id] = 0
-        if np.mean(before[members] == class_id) >= 0.75 and landed.max() >= 0.7:
-            return True
-    return False
+    """Whether two classes that are recognised as they stand change places when changed."""
+    members = np.eye(plain.shape[1])[classes]
+    sizes = members.sum(0)
+    before, after = (members.T @ np.eye(len(sizes))[x.argmax(1)] for x in (plain, changed))
+    recognised = (sizes >= 3) & (before.diagonal() >= 0.7 * sizes)
+    becomes = (after >= 0.6 * sizes[:, None]) & recognised[:, None]
+    return bool(np.triu(becomes & becomes.T, 1).any())
 
 
 def _describe(pictures: Floats) -> Floats:

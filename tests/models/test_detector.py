@@ -1,0 +1,164 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import houghforest as hf
+from houghforest.data import Raster, boxes
+from houghforest.models import modelfile
+
+
+@pytest.fixture(scope="module")
+def training(scenes):
+    """With a negative image, and a class that is declared and never used."""
+    samples = [*scenes(9), *scenes(1, seed=5, objects=(0, 0))]
+    return hf.Dataset(samples, ("disc", "square", "unused"), (7, 3, 9))
+
+
+@pytest.fixture(scope="module")
+def model(training):
+    return hf.Detector(effort="fast", jobs=2).fit(training)
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "shapes.safetensors"
+    model.save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def scene(scenes):
+    return scenes(1, seed=2, objects=(4, 4))[0]
+
+
+def same(first, second):
+    fields = "xyxy", "class_id", "confidence"
+    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in fields)
+
+
+def test_new_images_are_found_and_counted_at_the_default_thresholds(model, scenes):
+    result = hf.evaluate(model, scenes(8, seed=1))
+    assert result.ap50 > 0.97
+    assert result.ap > 0.7
+    assert result.overall["count_error"] < 0.1
+    assert all(estimate.ap50 > 0.9 for estimate in model.summary.estimates.values())
+    assert (model.category_ids, model.summary.notes) == ((7, 3, 9), ())
+
+
+def test_a_path_an_array_and_a_pillow_image_agree(model, scene, tmp_path):
+    picture = Image.fromarray(scene.read().pixels)
+    picture.save(tmp_path / "scene.png")
+    found = list(model.predict_many([picture, np.array(picture), tmp_path / "scene.png"]))
+    assert all(same(model.predict(picture), other) for other in found)
+
+
+def test_a_lower_threshold_only_adds_weaker_detections(model, scene):
+    strong, everything = (model.predict(scene.read(), confidence=c) for c in (0.3, 0))
+    assert same(everything[: len(strong)], strong)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (200, 150)])
+def test_blank_images_of_any_shape_hold_nothing(model, size):
+    assert len(model.predict(np.full((*size, 3), 110, np.uint8))) == 0
+
+
+def test_nothing_is_found_where_there_is_no_data(model, scene):
+    pixels = scene.read().pixels
+    assert len(model.predict(Raster(pixels, np.zeros(pixels.shape[:2], bool)), confidence=0)) == 0
+
+
+def test_votes_come_from_the_object_and_from_labels_of_its_class(model, scene):
+    found = model.predict(scene.read())[0]
+    patches, weights, sources = model.explain(scene.read(), found)
+    assert weights[boxes.intersections(patches, found.xyxy)[:, 0] > 0].sum() > 0.95
+    assert sum(s.share for s in sources if [s.class_name] == found.class_name) > 0.8
+    assert {source.image for source in sources} <= set(model.training_images)
+
+
+def test_threads_do_not_change_the_file(training, saved, tmp_path):
+    hf.Detector(effort="fast", jobs=1).fit(training).save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved.read_bytes()
+
+
+def test_one_image_with_one_object_is_enough(scenes):
+    (sample,) = scenes(1, objects=(1, 1), classes=("disc",))
+    model = hf.Detector(effort="fast").fit(
+        [sample.read().pixels], [sample.objects.xyxy], [["disc"]]
+    )
+    assert model.summary.estimates["disc"] == (1, None, None)
+    assert hf.evaluate(model, scenes(4, seed=1, classes=("disc",))).ap50 > 0.9
+
+
+def test_boxes_that_are_not_on_objects_get_a_likely_cause(scenes):
+    dataset = scenes(12, classes=("disc",), objects=(3, 4))
+    pairs = zip(dataset, scenes(12, seed=9, classes=("disc",), objects=(3, 4)), strict=True)
+    wrong = hf.Dataset([replace(other, read=own.read) for own, other in pairs], dataset.classes)
+    (note,) = hf.Detector(effort="fast").fit(wrong).summary.notes
+    assert "the boxes are not on them" in note
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: hf.Detector(method="best"), "method is 'best'"),
+        (lambda: hf.Detector(jobs=0), "jobs is 0"),
+        (lambda: hf.Detector().predict(np.zeros((9, 9), np.uint8)), "not trained"),
+        (lambda: hf.Detector().fit(["a.png"]), "images and their boxes"),
+    ],
+)
+def test_mistakes_in_a_call_are_named(call, message):
+    with pytest.raises(hf.InputError, match=message):
+        call()
+
+
+def test_a_loaded_model_is_the_same_model(model, saved, scene):
+    loaded = hf.load(saved)
+    assert same(*(each.predict(scene.read(), confidence=0) for each in (model, loaded)))
+    assert loaded.describe() == model.describe()
+
+
+def rewritten(saved, path, change):
+    """A file that a stranger changed, and gave a matching checksum."""
+    with safe_open(saved, "np") as file:
+        header, arrays = json.loads(file.metadata()["houghforest"]), load_file(saved)
+    change(header, arrays)
+    header["sha256"] = modelfile._digest(header["model"], arrays)
+    save_file(arrays, path, {"houghforest": json.dumps(header)})
+    return path
+
+
+def test_cut_foreign_changed_and_newer_files_are_told_apart(saved, tmp_path):
+    content = saved.read_bytes()
+    (tmp_path / "cut").write_bytes(content[:-100])
+    (tmp_path / "changed").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    save_file({"weight": np.zeros(3)}, tmp_path / "foreign")
+    rewritten(saved, tmp_path / "newer", lambda header, _: header.update(format=99))
+    causes = {"cut": "cut short", "changed": "checksum", "foreign": "not a houghforest model"}
+    for name, cause in (causes | {"newer": "format 99", "absent": "no such"}).items():
+        with pytest.raises(hf.InputError, match=f"{name}: .*{cause}"):
+            hf.load(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "damage",
+    [lambda x: x[:-1], lambda x: x[..., :-1], lambda x: x.astype(np.int16), lambda x: x * 9999],
+)
+def test_any_array_may_be_damaged_without_a_crash(saved, tmp_path, damage):
+    image = np.random.default_rng(0).integers(0, 255, (40, 40, 3), np.uint8)
+    refused = 0
+    for name in load_file(saved):
+
+        def change(_, arrays, name=name):
+            arrays[name] = np.ascontiguousarray(damage(arrays[name]))
+
+        try:
+            hf.load(rewritten(saved, tmp_path / "damaged", change), jobs=1).predict(image)
+        except hf.InputError:
+            refused += 1
+    assert refused >= 4

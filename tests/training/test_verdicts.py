@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from houghforest.data import Detections, Sample, boxes
+from houghforest.metrics.matching import match
+from houghforest.training.calibration import Calibration
+from houghforest.training.unlabelled import unlabelled_objects
+
+
+def verdicts(scores, labelled):
+    """Detections in a row, far apart, of which `labelled` have a label."""
+    xyxy = boxes.as_boxes([[20 * i, 0, 20 * i + 10, 10] for i in range(len(scores))])
+    found = Detections(xyxy, np.zeros(len(scores), int), scores, ("a",), (20 * len(scores), 10))
+    labels = replace(found, confidence=np.ones(len(scores)))[labelled]
+    return [match(found, Sample("row", None, labels, np.zeros(len(labels), bool)), overlaps=[0.5])]
+
+
+def test_confidence_is_the_chance_of_being_right_and_the_threshold_counts_right():
+    random = np.random.default_rng(0)
+    scores = np.exp(random.normal(0, 1.5, 3000))
+    chance = scores**2 / (scores**2 + 4)
+    right = random.random(3000) < chance
+    calibration = Calibration.learn(verdicts(scores, right), 1)
+    confidence = calibration(scores, np.zeros(3000, int))
+    assert np.abs(confidence - chance).max() < 0.06
+    assert (confidence >= calibration.thresholds[0]).sum() == pytest.approx(right.sum(), rel=0.01)
+
+
+def test_calibration_survives_without_any_hit():
+    calibration = Calibration.learn(verdicts(np.array([0.1, 0.2]), np.zeros(2, bool)), 1)
+    assert np.diff(calibration(np.array([0.1, 0.2, 9]), np.zeros(3, int))).min() > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_half_labelled_objects_are_noticed(seed):
+    scores, real = np.linspace(1, 0.01, 1500), np.arange(1500) < 1000
+    labelled = real & (np.random.default_rng(seed).random(1500) < 0.5)
+    (found,) = unlabelled_objects(verdicts(scores, labelled))
+    assert len(found) == pytest.approx(500, rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("power", [0.1, 2, 4])
+def test_a_weak_model_is_not_mistaken_for_missing_labels(seed, power):
+    scores = np.linspace(1, 0.01, 1500)
+    labelled = np.random.default_rng(seed).random(1500) < scores**power
+    assert len(unlabelled_objects(verdicts(scores, labelled))[0]) == 0
