@@ -146,7 +146,8 @@ def _survey(
 
     intensity = Intensity.learn(rasters(), channels)
     names = labels[0].classes
-    symmetry = learn_symmetry(np.concatenate(pictures), np.concatenate(classes), names, mirror)
+    images = np.repeat(chosen, list(map(len, classes)))
+    symmetry = learn_symmetry(np.vstack(pictures), np.hstack(classes), images, names, mirror)
     return intensity, symmetry, any(depths)
 
 
