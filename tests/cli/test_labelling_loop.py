@@ -11,6 +11,11 @@ def test_evaluate_prints_one_json_object_and_writes_the_report(project, run):
     assert "cells.safetensors on test.json" in Path("report.html").read_text()
 
 
+def test_evaluate_warns_of_images_that_were_trained_on(project, run):
+    assert "8 of these images" in run("evaluate cells.safetensors train.json").err
+    assert "Warning" not in run("evaluate cells.safetensors test.json").err
+
+
 def test_evaluate_reports_a_missing_image_and_scores_the_rest(project, run):
     Path("images/scene1_000.png").unlink()
     status, out, err = run("evaluate cells.safetensors test.json --json")

@@ -12,6 +12,11 @@ def test_errors_in_two_images_cancel_in_the_bias_but_not_in_the_error(found, lab
     assert (counts.precision, counts.recall) == (7 / 8, 7 / 8)
 
 
+def test_an_unlabelled_image_sways_the_mean_but_not_the_median(found, labelled):
+    counts = count([match(found(ROW[:6]), labelled(ROW[:n])) for n in (6, 6, 0)])
+    assert (counts.error, counts.median_error) == (2, 0)
+
+
 def test_errors_in_two_classes_do_not_cancel(found, labelled):
     counts = count([match(found(ROW[:2], class_id=1), labelled(ROW[:2]))])
     assert (counts.error, counts.of("a").error, counts.of("a").bias) == (2, 1, -1)

@@ -20,6 +20,7 @@ INTERRUPTED = 130
 app = App(
     name="houghforest",
     help="Find, outline and count objects from a few dozen labelled images.",
+    help_format="plaintext",  # Markdown would import a parser and a highlighter.
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
     result_action="return_int_as_exit_code_else_zero",

@@ -1,5 +1,6 @@
 """`houghforest evaluate`."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from houghforest.cli import console, options
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
+    from houghforest.data import Dataset
     from houghforest.models.evaluation import Evaluation
 
 
@@ -46,6 +48,8 @@ def evaluate(
         describe_labels(dataset.for_testing(), "Scoring on")
         if report and isinstance(trained, hf.Segmenter):
             raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
+        if isinstance(trained, hf.Detector):
+            _warn_if_seen(dataset.for_testing(), trained.training_images)
         result = hf.evaluate(trained, dataset, masks=masks, progress=progress)
         if report and isinstance(result, hf.Evaluation):
             page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))
@@ -61,10 +65,20 @@ def evaluate(
     return 1 if result.problems else 0
 
 
+def _warn_if_seen(dataset: "Dataset", training_images: Collection[str]) -> None:
+    if seen := sorted({sample.name for sample in dataset}.intersection(training_images)):
+        console.note(
+            f"{len(seen):,} of these images, such as {seen[0]}, have the name of a training image. "
+            "If they are the same, the scores are too high.",
+            "Warning",
+        )
+
+
 def _print_scores(result: "Evaluation") -> None:
     console.table(*result.table())
     gap = console.percent(result.to_dict()["calibration_error"])
     console.say(
-        f"Scores are in percent. The total count is off by {result.counts.bias:+.1%}; "
-        f"confidence is off by {gap} points on average."
+        "Scores are in percent. The count error is a mean over images.\n"
+        f"The median image is miscounted by {result.counts.median_error:.1%}, and the total by "
+        f"{result.counts.bias:+.1%}.\nConfidence is within {gap} points of the truth, on average."
     )

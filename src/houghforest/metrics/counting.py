@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data import Detections
-from houghforest.data.arrays import Bools, Ints
+from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import class_names
 
@@ -32,13 +32,23 @@ class Counts:
         )
 
     @property
-    def error(self) -> float:
-        """The mean over images of the miscount, as a share of the true count (at least 1).
+    def errors(self) -> Floats:
+        """Each image's miscount, as a share of its true count (at least 1).
 
         Too many of one class do not make up for too few of another.
         """
         wrong = np.abs(self.found - self.labelled).sum(1)
-        return float(np.mean(wrong / np.maximum(self.labelled.sum(1), 1)))
+        return wrong / np.maximum(self.labelled.sum(1), 1)
+
+    @property
+    def error(self) -> float:
+        """The mean of `errors`."""
+        return float(self.errors.mean())
+
+    @property
+    def median_error(self) -> float:
+        """That of the typical image, which a few badly labelled ones do not sway."""
+        return float(np.median(self.errors))
 
     @property
     def bias(self) -> float:

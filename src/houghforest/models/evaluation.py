@@ -142,6 +142,7 @@ class Evaluation:
             "precision": counts.precision,
             "recall": counts.recall,
             "count_error": counts.error,
+            "median_count_error": counts.median_error,
             "count_bias": counts.bias,
         }
         if masks := [self._mask_curves[name] for name in names if name in self._mask_curves]:

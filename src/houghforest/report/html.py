@@ -68,6 +68,7 @@ def _stop(
             "precision": each.precision,
             "recall": each.recall,
             "error": each.error,
+            "median": each.median_error,
             "bias": each.bias,
         }
         for each in [*map(counts.of, counts.classes), counts]

@@ -115,7 +115,7 @@ def _why_missed(mistake: Mistake, rival: Detections, fit: float) -> str:
         return "no box fits" if len(rival) else "nothing found here"
     if rival.class_name[0] != mistake.name:
         return f"found as {rival.class_name[0]}"
-    return "merged with a neighbour"
+    return "two labels, one box"
 
 
 def _why_false(mistake: Mistake, rival: Detections, fit: float) -> str:

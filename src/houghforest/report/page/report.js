@@ -91,14 +91,14 @@ function showScores({ stop }) {
   showTable(
     "scores",
     ["class", ...averages.map(([, title]) => title), "threshold", "labelled", "found"]
-      .concat("precision", "recall", "count error", "bias"),
+      .concat("precision", "recall", "count error", "median", "bias"),
     stop.rows.map((row, classId) => [
       classCell(classId),
       ...averages.map(([key]) => percent(scoresOf(classId)[key])),
       stop.thresholds[classId]?.toFixed(2) ?? "",
       row.labelled,
       row.found,
-      ...[row.precision, row.recall, row.error].map(percent),
+      ...[row.precision, row.recall, row.error, row.median].map(percent),
       signed(row.bias),
     ]),
   );
