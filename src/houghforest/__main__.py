@@ -1,6 +1,6 @@
 """`python -m houghforest` runs the command line."""
 
-from houghforest.cli import main
+from houghforest.cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run()

@@ -1,6 +1,7 @@
 """The thread budget and the progress hook that long jobs share."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -93,7 +94,9 @@ class Workers:
             while running:
                 yield running.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            # A piece of work can take seconds, or a minute if it compiles. Ctrl-C does not wait.
+            interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+            pool.shutdown(wait=not interrupted, cancel_futures=True)
 
     def map(
         self, work: Callable[[Item], Result], items: Collection[Item], step: str = ""

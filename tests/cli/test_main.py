@@ -5,7 +5,7 @@ from typing import get_args
 import numba
 import pytest
 
-from houghforest.cli import COMMANDS, app, outputs
+from houghforest.cli import COMMANDS, INTERRUPTED, app, outputs
 from houghforest.cli.compiling import NOTICE, compile_notice
 from houghforest.io import writers
 
@@ -36,6 +36,18 @@ def test_compilation_is_announced_once_and_only_when_it_happens():
         with compile_notice(heard.append):
             assert first() + second() == 3
     assert heard == [NOTICE]
+
+
+def test_ctrl_c_does_not_wait_for_busy_threads():
+    script = (
+        "import signal, threading, houghforest.cli as cli, houghforest.runtime as runtime\n"
+        "def items(): yield 1; signal.raise_signal(signal.SIGINT)\n"
+        "forever = lambda _: threading.Event().wait()\n"
+        "cli.app = lambda _: list(runtime.Workers(2).stream(forever, items()))\n"
+        "cli.run()"
+    )
+    stopped = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (stopped.returncode, stopped.stderr.strip()) == (INTERRUPTED, b"Stopped.")
 
 
 def test_the_demo_counts_the_coins_that_it_did_not_see(run, tmp_path):

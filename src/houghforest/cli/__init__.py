@@ -5,6 +5,7 @@ A command's module imports the library inside its function, so that `--help` ans
 
 import importlib
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -46,3 +47,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.note("Stopped.")
         return INTERRUPTED
+
+
+def run() -> None:
+    """The program's entry point."""
+    status = main()
+    if status == INTERRUPTED:
+        # Temporary files are gone by now, and an ordinary exit would wait for busy threads.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
