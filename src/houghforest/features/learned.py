@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats
+from houghforest.features.depth import Depth
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.projection import Projection
 from houghforest.features.views import Grid, View, resize
@@ -36,10 +37,11 @@ class Engine(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LearnedFeatures:
-    """Turns views into grids with a frozen network."""
+    """Turns views into grids with a frozen network. Depth adds a few features of its own."""
 
     backbone: Backbone
     projection: Projection
+    depth: Depth | None
     cell: ClassVar[int] = PATCH
 
     @classmethod
@@ -51,6 +53,7 @@ class LearnedFeatures:
         engine: Engine,
         workers: Workers,
         random: np.random.Generator,
+        depth: Depth | None = None,
     ) -> tuple["LearnedFeatures", list[Grid]]:
         """Fit the projection to cells drawn in proportion to `interest`; also give the grids."""
         tokens = workers.map(lambda view: engine.tokens(backbone, view), views, "Finding features")
@@ -59,19 +62,22 @@ class LearnedFeatures:
             np.repeat(rows.reshape(len(w), -1), random.poisson(w * PROJECTION_SAMPLES / total), 0)
             for rows, w in zip(tokens, interest, strict=True)
         ]
-        features = cls(backbone, Projection.learn(np.concatenate(drawn), COMPONENTS, random))
-        pairs = list(zip(views, tokens, strict=True))
+        projection = Projection.learn(np.concatenate(drawn), COMPONENTS, random)
+        features, pairs = cls(backbone, projection, depth), list(zip(views, tokens, strict=True))
         return features, workers.map(lambda pair: features._grid(*pair), pairs)
 
     def width(self, bands: int) -> int:
         """The length of a cell's features. Raises `ValueError` if made for other bands."""
         if len(self.projection.basis) != self.backbone.width(bands):
             raise ValueError("the projection does not fit the backbone")
-        return len(self.projection.offset)
+        return len(self.projection.offset) + (Depth.width if self.depth else 0)
 
     def grid(self, view: View, engine: Engine) -> Grid:
         return self._grid(view, engine.tokens(self.backbone, view))
 
     def _grid(self, view: View, tokens: Array) -> Grid:
         halved = resize(view.pixels, (view.pixels.shape[1] // 2, view.pixels.shape[0] // 2))
-        return Grid(self.projection(tokens), halved, view.valid)
+        features = self.projection(tokens)
+        if self.depth:
+            features = np.dstack([features, self.depth.cells(view)])
+        return Grid(features, halved, view.valid)

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data import Detections, boxes
-from houghforest.data.arrays import Floats
+from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.features.views import Frame
 
 LARGEST_CELLS = 24
 """An object whose longer side spans more cells is left to a coarser level, if there is one."""
 
-LEVEL_RATIO = 3.0
+SMALLEST_CELLS = 1.5
+"""At a coarse level, a smaller object is ignored."""
+
+LEVEL_RATIO, MOST_LEVELS = 3.0, 64
 TILE_CELLS = 40, 80
 """The range of a tile's side. Within it, tiles are as large as the training images were."""
 
@@ -34,6 +37,39 @@ class Resolution(NamedTuple):
     image_cells: int
     small_cells: float
     usual_cells: float
+
+    def scale(self, labels: Sequence[Detections], cell: int) -> "Scale":
+        return Scale.learn(labels, self, cell)
+
+
+class Sizes(NamedTuple):
+    """The sizes of the training objects.
+
+    Attributes:
+        sides: `(n, 2)` in pixels; if objects follow the image, in those of a typical one.
+        images: The least, typical and greatest size of the images.
+    """
+
+    sides: Floats
+    classes: Ints
+    images: tuple[float, float, float]
+    follow_image: bool
+
+    @classmethod
+    def of(cls, labels: Sequence[Detections], in_pixels: bool = False) -> "Sizes":
+        images = np.sqrt([np.prod(objects.size, dtype=float) for objects in labels])
+        typical = _rounded(np.median(images))
+        sides = np.concatenate([boxes.sides(objects.xyxy) for objects in labels])
+        classes = np.concatenate([objects.class_id for objects in labels])
+        relative = np.repeat(images / typical, [len(objects) for objects in labels])
+        follow = not in_pixels and _follows_image(np.sqrt(sides.prod(1)), relative, classes)
+        sides = sides / relative[:, None] if follow else sides
+        return cls(sides, classes, (float(images.min()), typical, float(images.max())), follow)
+
+    def quantile(self, values: Floats, share: float) -> float:
+        """Of one value for each object, with every class counted equally."""
+        weights = 1 / np.bincount(self.classes)[self.classes]
+        return np.quantile(values, share, weights=weights, method="inverted_cdf").item()
 
 
 @dataclass(frozen=True)
@@ -59,25 +95,17 @@ class Scale:
 
     def __post_init__(self) -> None:
         lengths = self.step, *self.image_sizes, *self.levels
-        in_range = min(lengths) >= 0.01 and max(lengths) < 1e7 and 0 < len(self.levels) <= 64
+        in_range = (
+            min(lengths) >= 0.01 and max(lengths) < 1e7 and 0 < len(self.levels) <= MOST_LEVELS
+        )
         if not (in_range and 0 <= 3 * self.margin <= self.tile and 8 <= self.tile <= 1024):
             raise ValueError("the working scale is out of range")
 
     @classmethod
     def learn(cls, labels: Sequence[Detections], resolution: Resolution, cell: int) -> "Scale":
         """From each training image's objects. `cell` is the side of a cell in a view's pixels."""
-        image_sizes = np.sqrt([np.prod(objects.size, dtype=float) for objects in labels])
-        typical = _rounded(np.median(image_sizes))
-        sides = np.concatenate([boxes.sides(objects.xyxy) for objects in labels])
-        classes = np.concatenate([objects.class_id for objects in labels])
-        relative = np.repeat(image_sizes / typical, [len(objects) for objects in labels])
-        follows = _follows_image(np.sqrt(sides.prod(1)), relative, classes)
-        sides = sides / relative[:, None] if follows else sides
-
-        def quantile(values: Floats, share: float) -> float:
-            weights = 1 / np.bincount(classes)[classes]
-            return np.quantile(values, share, weights=weights, method="inverted_cdf").item()
-
+        known = Sizes.of(labels)
+        sides, typical, quantile = known.sides, known.images[1], known.quantile
         sizes = np.sqrt(sides.prod(1))
         step = max(
             typical / np.sqrt(resolution.image_cells),
@@ -91,10 +119,19 @@ class Scale:
             levels.append(levels[-1] * LEVEL_RATIO)
         margin = int(min(longest, LARGEST_CELLS) / 2) + 2
         spans = np.array([max(objects.size) for objects in labels]) / step
-        spans /= image_sizes / typical if follows else 1
+        if known.follow_image:
+            spans *= typical / np.sqrt([np.prod(objects.size, dtype=float) for objects in labels])
         tile = int(np.clip(max(spans.max() + 1, 5 * margin), *TILE_CELLS))
-        seen = float(image_sizes.min()), typical, float(image_sizes.max())
-        return cls(step, seen, follows, tuple(levels), tile, margin)
+        return cls(step, known.images, known.follow_image, tuple(levels), tile, margin)
+
+    def suits(self, xyxy: Floats, level: int) -> tuple[Bools, Bools]:
+        """Of objects in cells of a level, those that it should find and those that it must not."""
+        wanted = np.ones(len(xyxy), bool)
+        if level > 0:
+            wanted &= boxes.areas(xyxy) >= SMALLEST_CELLS**2
+        if level < len(self.levels) - 1:
+            wanted &= boxes.sides(xyxy).max(1) <= 1.25 * LARGEST_CELLS
+        return wanted, np.zeros(len(xyxy), bool)
 
     def step_in(self, size: tuple[int, int]) -> float:
         """The side of a finest cell, in pixels of an image of this width and height."""
@@ -105,13 +142,14 @@ class Scale:
         """Frames that cover an image at every level, where the finest cell is `step` pixels."""
         frames = []
         for level, multiple in enumerate(self.levels):
+            least = 0.7 * LARGEST_CELLS / LEVEL_RATIO if level else 0
             across, down = (self._cuts(length, step * multiple) for length in size)
             for (y, rows, core_y), (x, columns, core_x) in product(down, across):
                 window, core = (
                     (x[0], y[0], x[1], y[1]),
                     (core_x[0], core_y[0], core_x[1], core_y[1]),
                 )
-                frames.append(Frame(window, (columns, rows), core, level))
+                frames.append(Frame(window, (columns, rows), core, level, least))
         return frames
 
     def _cuts(self, length: int, step: float) -> list[tuple[Sequence[int], int, Sequence[float]]]:

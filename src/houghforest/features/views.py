@@ -5,7 +5,7 @@ measures in cells.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cv2
@@ -41,11 +41,13 @@ class Grid:
         features: `(rows, columns, width)` float32, with variances near 1.
         pixels: A whole number of uint8 pixels to a cell, for placing edges more finely than cells.
         valid: `(rows, columns)`, false for cells without data.
+        channels: Of classic features, what their patches are read from; otherwise empty.
     """
 
     features: Floats
     pixels: Array
     valid: Bools
+    channels: Array = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -67,12 +69,14 @@ class Frame(NamedTuple):
         size: The view's columns and rows.
         core: The part of the image that this frame answers for. The cores of a level tile it.
         level: Which of the model's scales this is; 0 is the finest.
+        least: A box whose longer side spans no more cells is left to a finer level.
     """
 
     window: tuple[int, int, int, int]
     size: tuple[int, int]
     core: tuple[float, float, float, float]
     level: int = 0
+    least: float = 0
 
     @property
     def step(self) -> Floats:

@@ -74,11 +74,12 @@ def _share(length: int, needed: int) -> int:
     return length // round(length / needed) if length > 2 * needed else needed
 
 
-def blank(side: int, cell: int, bands: int, with_depth: bool) -> View:
-    """An empty collage."""
-    shape = side * cell, side * cell
+def blank(pastes: Sequence[Paste], cell: int, bands: int, with_depth: bool) -> View:
+    """An empty view, of the size that `pastes` fill."""
+    columns, rows = np.max([paste.window[2:] for paste in pastes], axis=0)
+    shape = rows * cell, columns * cell
     depth = np.full(shape, np.nan, np.float32) if with_depth else None
-    return View(np.zeros((*shape, bands), np.uint8), np.zeros((side, side), bool), depth)
+    return View(np.zeros((*shape, bands), np.uint8), np.zeros((rows, columns), bool), depth)
 
 
 def paint(collage: View, paste: Paste, raster: Raster, intensity: Intensity) -> None:

@@ -10,11 +10,13 @@ from houghforest.data import Dataset, Detections, Raster, Sample, boxes
 from houghforest.data.arrays import Floats, Ints
 from houghforest.errors import InputError
 from houghforest.features.intensity import Intensity
+from houghforest.features.pyramid import Layout, Pyramid
 from houghforest.features.scale import Resolution, Scale
 from houghforest.features.views import Frame, View
 from houghforest.runtime import Workers
 from houghforest.training import collage
 from houghforest.training.pastes import Paste, labels_of
+from houghforest.training.portraits import portraits
 from houghforest.training.symmetry import Symmetry, learn_symmetry, thumbnails
 from houghforest.training.truth import Truth, truths
 from houghforest.voting.examples import Labels
@@ -36,7 +38,7 @@ class Budget(NamedTuple):
     """
 
     cell: int
-    resolution: Resolution
+    resolution: Resolution | Layout
     most_cells: int
     collage_share: float
     collage_cells: tuple[int, int]
@@ -65,7 +67,7 @@ class Material:
 
     def labels(self) -> list[Labels]:
         """For each view."""
-        return [labels_of(pastes, self.truths, len(self.scale.levels)) for pastes in self.pastes]
+        return [labels_of(pastes, self.truths, self.scale) for pastes in self.pastes]
 
 
 def prepare(
@@ -80,22 +82,22 @@ def prepare(
     samples = dataset.samples
     class_ids, labels = _objects(dataset)
     intensity, symmetry, with_depth = _survey(samples, labels, mirror, channels, workers, random)
-    scale = Scale.learn(labels, budget.resolution, budget.cell)
+    scale = budget.resolution.scale(labels, budget.cell)
     known = truths(samples, labels)
     frames = _choose_frames(known, scale, budget.most_cells, random)
 
-    cells = [np.prod(frame.size) for _, frame in frames]
-    side = int(np.clip(np.sqrt(np.quantile(cells, 0.75)), *COLLAGE_SIDES))
-    side = max(side, min(2 * scale.margin, COLLAGE_SIDES[1]))
-    count = round(np.clip(budget.collage_share * sum(cells), *budget.collage_cells) / side**2)
-    planner = collage.Planner(known, scale, symmetry, random)
-    pastes = [[Paste.of(*frame)] for frame in frames] + [
-        planner.collage(side) for _ in range(count)
-    ]
+    cells = [frame.size[0] * frame.size[1] for _, frame in frames]
+    extra_cells = np.clip(budget.collage_share * sum(cells), *budget.collage_cells)
+    if isinstance(scale, Pyramid):
+        extra = portraits(known, scale, symmetry, extra_cells, random)
+    else:
+        side = int(np.clip(np.sqrt(np.quantile(cells, 0.75)), *COLLAGE_SIDES))
+        side = max(side, min(2 * scale.margin, COLLAGE_SIDES[1]))
+        planner = collage.Planner(known, scale, symmetry, random)
+        extra = [planner.collage(side) for _ in range(round(extra_cells / side**2))]
+    pastes = [[Paste.of(*frame)] for frame in frames] + extra
     material = Material(samples, known, class_ids, intensity, scale, symmetry, frames, pastes)
-    blanks = [
-        collage.blank(side, budget.cell, len(intensity.low), with_depth) for _ in range(count)
-    ]
+    blanks = [collage.blank(x, budget.cell, len(intensity.low), with_depth) for x in extra]
     return material, _read_views(material, blanks, budget.cell, workers)
 
 

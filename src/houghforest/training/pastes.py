@@ -10,16 +10,13 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
-from houghforest.features.scale import LARGEST_CELLS
+from houghforest.features.scale import Scale
 from houghforest.features.views import Frame, cell_centres
 from houghforest.training.truth import Truth
 from houghforest.voting.examples import Labels
 
 LEAST_VISIBLE = 0.4
 """An object with less of its box in a view is ignored there."""
-
-SMALLEST_CELLS = 1.5
-"""At a coarse level, a smaller object is ignored."""
 
 
 class Paste(NamedTuple):
@@ -61,8 +58,8 @@ def _ordered(corners: Floats) -> Floats:
     return np.hstack([corners.min(1), corners.max(1)])
 
 
-def labels_of(pastes: Sequence[Paste], truths: Sequence[Truth], levels: int) -> Labels:
-    """The labels of the view that `pastes` fill, for a model with this many levels."""
+def labels_of(pastes: Sequence[Paste], truths: Sequence[Truth], scale: Scale) -> Labels:
+    """The labels of the view that `pastes` fill."""
     columns, rows = np.max([paste.window[2:] for paste in pastes], axis=0)
     folds = np.empty((rows, columns), np.int8)
     pieces = []
@@ -73,12 +70,9 @@ def labels_of(pastes: Sequence[Paste], truths: Sequence[Truth], levels: int) -> 
 
         whole = paste.place(truth.objects.xyxy)
         shown = paste.cut(whole)
-        usable = boxes.areas(shown) > LEAST_VISIBLE * boxes.areas(whole)
-        if paste.level > 0:
-            usable &= boxes.areas(whole) >= SMALLEST_CELLS**2
-        if paste.level < levels - 1:
-            usable &= boxes.sides(whole).max(1) <= 1.25 * LARGEST_CELLS
-        ignore = np.concatenate([shown[~usable], paste.cut(paste.place(truth.ignore))])
+        usable, unwanted = scale.suits(whole, paste.level)
+        usable &= boxes.areas(shown) > LEAST_VISIBLE * boxes.areas(whole)
+        ignore = np.concatenate([shown[~usable & ~unwanted], paste.cut(paste.place(truth.ignore))])
         kept = shown[usable], truth.objects.class_id[usable], truth.source[usable]
         pieces.append((*kept, ignore[boxes.areas(ignore) > 0]))
     xyxy, class_id, source, ignore = map(np.concatenate, zip(*pieces, strict=True))

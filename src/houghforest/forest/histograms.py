@@ -1,0 +1,94 @@
+"""Tests on how often the leaves of other trees occur in a window.
+
+A histogram is never laid out. The leaves that four trees give a place are packed into one 64-bit
+word, so that one pass over a window's words counts a leaf of each tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data.arrays import Array, Floats, Ints
+from houghforest.forest.targets import Trial
+from houghforest.forest.trees import Forest
+from houghforest.jit import random_below
+
+TEAM = 4
+"""The trees that one test reads."""
+
+NO_LEAF = 0x7FFF
+"""Stands for a place without data. Leaves are numbered below it."""
+
+_LANE, _ONES = np.uint64(16), np.uint64(0x0001_0001_0001_0001)
+BLANK = np.uint64(NO_LEAF) * _ONES
+"""The word of a place without data."""
+
+
+def pack(leaves: Ints) -> Array:
+    """`(..., TEAM)` leaves as `(...)` words."""
+    return np.ascontiguousarray(leaves, "<u2").view("<u8")[..., 0]
+
+
+def cut(forest: Forest, depth: int) -> Ints:
+    """For each leaf, the one that it falls in when its tree is cut at `depth`, counted by tree."""
+    merged = np.empty(forest.leaf_count, np.uint16)
+    for root in forest.roots:
+        links, numbers, level = np.array([root]), np.zeros(1, int), 0
+        used = 1
+        while len(links):
+            merged[~links[links < 0]] = numbers[links < 0]
+            links, numbers = forest.children[links[links >= 0]], numbers[links >= 0]
+            # Above the cut a right child is a new leaf; below it, both stay in their parent's.
+            right = used + np.arange(len(links)) if level < depth else numbers
+            links, numbers = links.ravel(), np.stack([numbers, right], axis=1).ravel()
+            used, level = used + len(right), level + 1
+    return merged
+
+
+class LeafHistograms(NamedTuple):
+    """Tests `sum(weight[t] * frequency of leaf[t] in tree t)`. The terms are the leaves.
+
+    Attributes:
+        windows: `(n, places)` the words around each sample.
+        shares: `(n,)` float32, one over the number of those places that hold data.
+        oblique: Whether a test weighs all the trees, or only one.
+    """
+
+    windows: Array
+    shares: Floats
+    oblique: bool
+
+    @classmethod
+    def of(cls, windows: Array, oblique: bool) -> "LeafHistograms":
+        filled = np.count_nonzero(windows != BLANK, axis=1).clip(1)
+        return cls(np.ascontiguousarray(windows), (1 / filled).astype(np.float32), oblique)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return TEAM, TEAM
+
+    def propose(self, trial: Trial, random: Ints, terms: Ints, weights: Floats) -> None:
+        """A test's leaves come from one sample's window: they are frequent, and occur together."""
+        for test in range(len(terms)):
+            window = self.windows[trial.samples[random_below(random, len(trial.samples))]]
+            only = random_below(random, TEAM)
+            for tree in range(TEAM):
+                word = window[random_below(random, len(window))]
+                leaf = (word >> _LANE * np.uint64(tree)) & np.uint64(NO_LEAF)
+                weight = (1 + random_below(random, 100)) / 100 if self.oblique else tree == only
+                terms[test, tree], weights[test, tree] = leaf, weight * (leaf != NO_LEAF)
+
+    def respond(self, sample: int, terms: Ints, weights: Floats, test: int) -> float:
+        wanted = np.uint64(0)
+        for tree in range(TEAM):
+            wanted |= np.uint64(terms[test, tree]) << _LANE * np.uint64(tree)
+        # Adding `BLANK` carries into a lane's top bit unless the lane is zero, which is a match.
+        misses, places = np.uint64(0), self.windows.shape[1]
+        for place in range(places):
+            differences = self.windows[np.uint64(sample), place] ^ wanted
+            misses += ((differences + BLANK) >> np.uint64(15)) & _ONES
+        total = np.float32(0)
+        for tree in range(TEAM):
+            missed = np.int32((misses >> _LANE * np.uint64(tree)) & np.uint64(NO_LEAF))
+            total += weights[test, tree] * np.float32(places - missed)
+        return total * self.shares[np.uint64(sample)]

@@ -1,0 +1,182 @@
+"""What the leaves of a published Hough forest vote for, and casting those votes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.jit import kernel
+from houghforest.voting.examples import Cells
+from houghforest.voting.space import SIZE_STEP, Shapes, smooth
+from houghforest.voting.stage import Ballot
+
+ABSENT = -1
+"""In place of a leaf, where a tree has no say."""
+
+MODES = 8
+"""A leaf's samples in one of `MODES` x `MODES` parts of their boxes are merged into one vote."""
+
+LEAST_VOTE = 0.015
+"""Weaker votes are dropped, which leaves none in most leaves of the background."""
+
+ASPECT_TOLERANCE = 0.35
+"""A sample votes for other aspects than its own, less and less: a Gaussian in their logarithm."""
+
+AREA_POWER = 0.85
+"""Heights are divided by this power of a box's area, since a larger object has more voters."""
+
+
+class Voters(NamedTuple):
+    """The cells of a grid that vote.
+
+    Attributes:
+        points: `(n, 2)` their centres.
+        leaves: `(n, trees)` the leaf that each reached in each tree, or `ABSENT`.
+        weights: `(n,)` how much each counts.
+    """
+
+    points: Floats
+    leaves: Ints
+    weights: Floats
+
+
+class Votes(NamedTuple):
+    """The votes of all leaves in one layer of the space.
+
+    Attributes:
+        starts: `(leaves + 1,)` where each leaf's votes begin.
+        planes: `(votes,)`.
+        moves: `(votes, 3)` the offset to the centre in bins, `x, y`, and the weight.
+    """
+
+    starts: Ints
+    planes: Ints
+    moves: Floats
+
+    def check(self, leaf_count: int, plane_count: int) -> None:
+        expect(self.starts, np.int32, leaf_count + 1)
+        expect(self.planes, np.uint16, self.starts[-1])
+        expect(self.moves, np.float32, len(self.planes), 3)
+        ordered = self.starts[0] == 0 and (self.starts[1:] >= self.starts[:-1]).all()
+        if not ordered or (self.planes >= plane_count).any() or (self.moves[:, 2] < 0).any():
+            raise ValueError("the votes do not fit their leaves")
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """The contents of a forest's leaves.
+
+    Attributes:
+        means: `(leaves, 1 + classes + 4)` the probability of the background and of each class, then
+            the mean box vector times the probability of any object.
+        votes: For each layer.
+    """
+
+    means: Floats
+    votes: tuple[Votes, ...]
+
+    def check(self, leaf_count: int, shapes: Shapes, class_count: int) -> None:
+        expect(self.means, np.float32, leaf_count, 1 + class_count + 4)
+        for votes, _ in zip(self.votes, shapes.sizes, strict=True):
+            votes.check(leaf_count, len(shapes.aspects))
+
+    @classmethod
+    def of(
+        cls, cells: Cells, drawn: Ints, leaves: Ints, leaf_count: int, shapes: Shapes
+    ) -> "Codebook":
+        """From one tree's samples, which are the cells `drawn`, and the leaves that they reach."""
+        classes, vectors = cells.classes[drawn], cells.vectors[drawn]
+        weights = 1 / np.bincount(leaves)[leaves]
+        columns = *(classes == i for i in range(shapes.class_id[-1] + 2)), *vectors.T
+        means = np.stack([np.bincount(leaves, weights * x, leaf_count) for x in columns], axis=1)
+        means[:, 0] = 1 - means[:, 1:-4].sum(1)
+        objects = [x[classes > 0] for x in (leaves, classes - 1, vectors, weights)]
+        votes = (_merge(shapes, i, leaf_count, *objects) for i in range(len(shapes.sizes)))
+        return cls(means.astype(np.float32), tuple(votes))
+
+    @classmethod
+    def join(cls, books: Sequence["Codebook"]) -> "Codebook":
+        """For the forest that `Forest.join` makes of the books' trees."""
+        layers = []
+        for parts in zip(*(book.votes for book in books), strict=True):
+            starts, planes, moves = zip(*parts, strict=True)
+            ends = np.concatenate([[0], *map(np.diff, starts)]).cumsum(dtype=np.int32)
+            layers.append(Votes(ends, np.concatenate(planes), np.concatenate(moves)))
+        return cls(np.concatenate([book.means for book in books]), tuple(layers))
+
+    def ballot(self, leaves: Ints) -> Ballot:
+        """Each row's mean over the trees."""
+        means = _average(self.means, leaves)
+        return Ballot(means[:, :-4], means[:, -4:] / (1.000001 - means[:, :1]))
+
+    def cast(self, voters: Voters, shapes: Shapes, layer: int, size: tuple[int, int]) -> Floats:
+        """One layer of the Hough space of a grid with these columns and rows."""
+        heights, zoom = shapes.blank(layer, size), shapes.zoom(layer)
+        points = (voters.points * zoom).astype(np.float32)
+        weights = voters.weights * zoom**2 / shapes.sizes[layer] ** (2 * AREA_POWER)
+        _cast(self.votes[layer], points, voters.leaves, weights.astype(np.float32), heights)
+        return smooth(heights)
+
+
+def _merge(
+    shapes: Shapes,
+    layer: int,
+    leaf_count: int,
+    leaves: Ints,
+    classes: Ints,
+    vectors: Floats,
+    weights: Floats,
+) -> Votes:
+    """Offsets are in units of a box's sides, so each plane's aspect stretches them."""
+    misfit = (vectors[:, 2:].mean(1) - np.log(shapes.sizes[layer])) / SIZE_STEP
+    weights = weights * np.exp(-(misfit**2))
+    part = ((vectors[:, :2] + 1) * MODES / 2).astype(int).clip(0, MODES - 1) @ [1, MODES]
+    keys, modes = np.unique(leaves * MODES**2 + part, return_inverse=True)
+    spans = shapes.sides(layer, shapes.aspects) * shapes.zoom(layer) / 2
+    found = []
+    for plane, (class_id, aspect) in enumerate(zip(shapes.class_id, shapes.aspects, strict=True)):
+        own = np.flatnonzero(classes == class_id)
+        misfit = (vectors[own, 2] - vectors[own, 3] - aspect) / ASPECT_TOLERANCE
+        share = weights[own] * np.exp(-(misfit**2) / 2)
+        x, y, total = (np.bincount(modes[own], share * v) for v in (*vectors[own, :2].T, 1))
+        kept = np.flatnonzero(total > LEAST_VOTE)
+        offsets = np.stack([x[kept], y[kept]], axis=1) / total[kept, None] * spans[plane]
+        moves = np.column_stack([offsets, total[kept]])
+        found.append((keys[kept] // MODES**2, np.full(len(kept), plane), moves))
+    owners, planes, moves = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(owners, kind="stable")
+    starts = np.searchsorted(owners[order], np.arange(leaf_count + 1)).astype(np.int32)
+    return Votes(starts, planes[order].astype(np.uint16), moves[order].astype(np.float32))
+
+
+@kernel
+def _average(means: Floats, leaves: Ints) -> Floats:
+    out = np.empty((len(leaves), means.shape[1]), np.float32)
+    for i in range(len(leaves)):
+        for k in range(means.shape[1]):
+            total, trees = np.float32(0), np.float32(0)
+            for tree in range(leaves.shape[1]):
+                if leaves[i, tree] != ABSENT:
+                    total += means[np.uint32(leaves[i, tree]), k]
+                    trees += np.float32(1)
+            out[i, k] = total / trees
+    return out
+
+
+@kernel
+def _cast(votes: Votes, points: Floats, leaves: Ints, weights: Floats, heights: Floats) -> None:
+    starts, planes, moves = votes
+    rows, columns = np.float32(heights.shape[1]), np.float32(heights.shape[2])
+    for i in range(len(leaves)):
+        trees = 0
+        for leaf in leaves[i]:
+            trees += leaf != ABSENT
+        across, down, weight = points[i, 0], points[i, 1], weights[i] / np.float32(trees)
+        for leaf in leaves[i]:
+            if leaf != ABSENT:
+                for vote in range(np.uint32(starts[leaf]), np.uint32(starts[leaf + 1])):
+                    x, y = across + moves[vote, 0], down + moves[vote, 1]
+                    if (x >= 0) & (x < columns) & (y >= 0) & (y < rows):
+                        heights[planes[vote], np.uint32(y), np.uint32(x)] += weight * moves[vote, 2]

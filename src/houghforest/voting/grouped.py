@@ -1,0 +1,144 @@
+"""The second published forest: a group of patches votes, through its histograms of leaves.
+
+A tree here reads a team of four first-stage trees, which share its fold. Neither it nor they have
+seen that fold, so its out-of-fold votes are honest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from houghforest.data.arrays import Array, Ints, expect
+from houghforest.features.views import cell_centres
+from houghforest.forest import Forest, Growth
+from houghforest.forest.histograms import BLANK, NO_LEAF, TEAM, LeafHistograms, cut, pack
+from houghforest.voting.codebook import ABSENT, Codebook, Voters
+from houghforest.voting.examples import FOLDS, NO_FOLD
+from houghforest.voting.independent import Course, Independent, Poll, joined, mistakes
+from houghforest.voting.space import Shapes
+
+GROWTH = Growth(depth=24, leaf=10, tests=48, trial=512, first_heat=64)
+SAMPLES = 10_000
+MOST_WINDOW = 31
+
+SURE_BACKGROUND = 0.25
+"""A window with a lower mean probability of object casts no vote."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How leaves are grouped.
+
+    Attributes:
+        window: The cells along the side of a group.
+        depth: Where the first trees are cut. Deeper leaves are too rare to count.
+        oblique: Whether a test weighs a leaf of each tree, or reads one tree alone.
+    """
+
+    window: int = 7
+    depth: int = 10
+    oblique: bool = True
+
+    def __post_init__(self) -> None:
+        if self.window not in range(1, MOST_WINDOW + 1, 2):
+            raise ValueError(
+                f"window is {self.window}, but it must be odd, from 1 to {MOST_WINDOW}"
+            )
+        if self.depth < 1:
+            raise ValueError(f"leaf depth is {self.depth}, but it must be at least 1")
+
+    @property
+    def stride(self) -> int:
+        """Wide windows mostly overlap their neighbours', so only every second one votes."""
+        return 2 if self.window > 5 else 1
+
+
+@dataclass(frozen=True, eq=False)
+class LeafReader:
+    """Reads windows of leaves from a poll.
+
+    Attributes:
+        merged: For each leaf of the first forest, its number in its tree once that is cut.
+    """
+
+    grouping: Grouping
+    merged: Ints
+
+    def windows(self, poll: Poll, team: int, cells: Ints) -> Array:
+        """`(cells, window ** 2)` words of the leaves that a team gives the cells around."""
+        side, (columns, rows) = self.grouping.window, poll.grid.size
+        first = team // FOLDS * FOLDS * TEAM + team % FOLDS
+        words = pack(self.merged.take(poll.leaves[:, first::FOLDS][:, :TEAM]))
+        padded = np.full((rows + side - 1, columns + side - 1), BLANK)
+        inner = padded[side // 2 :, side // 2 :][:rows, :columns]
+        np.copyto(inner, words.reshape(rows, columns), where=poll.grid.valid)
+        windows = sliding_window_view(padded, (side, side))[np.divmod(cells, columns)]
+        return windows.reshape(len(cells), side**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped:
+    """A Hough forest on histograms of leaves. Tree `t` reads team `t % teams`."""
+
+    reader: LeafReader
+    forest: Forest
+    codebook: Codebook
+
+    def check(self, first: Forest, shapes: Shapes, class_count: int) -> None:
+        expect(self.reader.merged, np.uint16, first.leaf_count)
+        self.forest.check((TEAM, TEAM), range(NO_LEAF + 1))
+        self.codebook.check(self.forest.leaf_count, shapes, class_count)
+        if len(first.roots) % (FOLDS * TEAM) or len(first.roots) != len(self.forest.roots):
+            raise ValueError("the two forests do not fit each other")
+
+    @classmethod
+    def train(
+        cls,
+        course: Course,
+        first: Independent,
+        polls: Sequence[Poll],
+        grouping: Grouping,
+        random: np.random.Generator,
+    ) -> "Grouped":
+        """As many trees as `first` has, from its poll of each example."""
+        reader = LeafReader(grouping, cut(first.forest, grouping.depth))
+        randoms = random.spawn(len(first.forest.roots))
+        draws = course.cells.draw(SAMPLES, randoms, mistakes([poll.ballot for poll in polls]))
+        teams, grown = len(randoms) // TEAM, {}
+
+        def grow_team(team: int) -> None:
+            used = np.unique(np.concatenate(draws[team::teams]))
+            picks = zip(polls, course.cells.by_example(used), strict=True)
+            windows = [reader.windows(poll, team, cells) for poll, cells in picks if len(cells)]
+            tests = LeafHistograms.of(np.concatenate(windows), grouping.oblique)
+
+            def grow_one(tree: int) -> None:
+                samples = np.searchsorted(used, draws[tree])
+                grown[tree] = course.tree(tests, samples, used, GROWTH, randoms[tree])
+
+            course.workers.map(grow_one, range(team, len(randoms), teams), "Grouping leaves")
+
+        for team in range(teams):
+            grow_team(team)
+        return cls(reader, *joined([grown[tree] for tree in range(len(randoms))]))
+
+    def voters(self, poll: Poll) -> Voters:
+        grouping, trees = self.reader.grouping, len(self.forest.roots)
+        presence = poll.ballot.presence.reshape(poll.grid.valid.shape)
+        likely = np.zeros(presence.shape, bool)
+        likely[:: grouping.stride, :: grouping.stride] = True
+        likely &= poll.grid.valid & (cv2.blur(presence, (3, 3)) > SURE_BACKGROUND)
+        cells, teams = np.flatnonzero(likely), trees // TEAM
+        leaves, folds = np.full((len(cells), trees), ABSENT, np.int32), poll.folds[cells]
+        for team in range(teams):
+            asked = np.flatnonzero((folds == team % FOLDS) | (folds == NO_FOLD))
+            if len(asked):
+                windows = self.reader.windows(poll, team, cells[asked])
+                tests, forest = LeafHistograms.of(windows, grouping.oblique), self.forest
+                forest = forest.only(range(team, trees, teams))
+                leaves[asked, team::teams] = forest.leaves(tests, np.arange(len(asked)))
+        weights = grouping.stride**2 * self.codebook.ballot(leaves).presence
+        return Voters(cell_centres(poll.grid.size)[cells], leaves, weights)

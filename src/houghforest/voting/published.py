@@ -1,0 +1,166 @@
+"""The methods of Srikantha and Gall: independent votes, grouped votes, and their fusion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from houghforest.data.arrays import Floats, expect
+from houghforest.features.views import Grid
+from houghforest.runtime import Workers
+from houghforest.voting.codebook import Codebook, Voters
+from houghforest.voting.examples import Example
+from houghforest.voting.fusion import Peaks, choose_weights, fuse
+from houghforest.voting.grouped import Grouped, Grouping
+from houghforest.voting.independent import Course, Independent, Patches, Poll, Tokens
+from houghforest.voting.maxima import SAME, distinct
+from houghforest.voting.parts import learn_parts
+from houghforest.voting.polish import Candidates, Polish
+from houghforest.voting.space import Shapes
+from houghforest.voting.voter import Hypotheses
+
+SCORE_POWER = 0.5
+
+
+class Plan(NamedTuple):
+    """Which forests to grow.
+
+    Attributes:
+        trees: In each forest; a multiple of twelve.
+        grouping: `None` for no second forest.
+        weight: Of the second forest in the fusion. `None` chooses one for each class.
+    """
+
+    questions: Patches | Tokens
+    trees: int
+    grouping: Grouping | None
+    weight: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Published:
+    """Finds candidates at the maxima of a Hough space.
+
+    Attributes:
+        weights: `(classes,)` the exponent of the second forest's space; the first has the rest.
+    """
+
+    shapes: Shapes
+    first: Independent
+    second: Grouped | None
+    weights: Floats
+
+    def check(self, width: int, class_count: int) -> None:
+        """Raise `ValueError` unless it was made for these features and classes."""
+        self.shapes.check(class_count)
+        self.first.check(width, self.shapes, class_count)
+        if self.second:
+            self.second.check(self.first.forest, self.shapes, class_count)
+        expect(self.weights, np.float64, class_count)
+        if not 0 <= self.weights.min() <= self.weights.max() <= bool(self.second):
+            raise ValueError("a fusion weight is out of range")
+
+    @classmethod
+    def train(
+        cls,
+        examples: Sequence[Example],
+        class_count: int,
+        plan: Plan,
+        workers: Workers,
+        random: np.random.Generator,
+    ) -> tuple["Published", list[Candidates]]:
+        """The finder, and its out-of-fold candidates for each example."""
+        course = Course.of(examples, class_count, workers)
+        first, polls = Independent.train(course, plan.questions, plan.trees, random)
+        second = None
+        if plan.grouping:
+            second = Grouped.train(course, first, polls, plan.grouping, random)
+        finder = cls(course.shapes, first, second, np.full(class_count, float(plan.weight or 0)))
+        if plan.weight is None:
+            finder = finder.fitted(course, polls)
+        return finder, workers.map(finder.candidates, polls, "Voting")
+
+    def fitted(self, course: Course, polls: Sequence[Poll]) -> "Published":
+        """With the weights that do best on out-of-fold polls."""
+        found = course.workers.map(self.peaks, polls, "Weighing the forests")
+        labels = [example.labels for example in course.examples]
+        return replace(self, weights=choose_weights(found, labels, len(self.weights)))
+
+    def __call__(self, grid: Grid) -> Candidates:
+        return self.candidates(self.first.poll(grid))
+
+    def candidates(self, poll: Poll) -> Candidates:
+        found = []
+        for layer, heights in enumerate(self._layers(poll)):
+            xyxy, class_id, places = self.shapes.peaks(layer, heights)
+            found.append((xyxy, class_id, heights[places].astype(float) ** SCORE_POWER))
+        xyxy, class_id, score = map(np.concatenate, zip(*found, strict=True))
+        return Candidates(xyxy, class_id, score, poll.ballot)
+
+    def peaks(self, poll: Poll) -> Peaks:
+        """The maxima of an even fusion, which are near those of any other."""
+        found, forests = [], self._forests(poll, True, True)
+        for layer in range(len(self.shapes.sizes)):
+            one, two = (book.cast(x, self.shapes, layer, poll.grid.size) for book, x in forests)
+            xyxy, class_id, places = self.shapes.peaks(layer, np.sqrt(one * two))
+            found.append((xyxy, class_id, one[places], two[places]))
+        return Peaks(*map(np.concatenate, zip(*found, strict=True)))
+
+    def space(self, grid: Grid) -> Floats:
+        """`(classes, rows, columns)` at some bins a cell: the greatest height over all shapes."""
+        layers = [self.shapes.by_class(x) for x in self._layers(self.first.poll(grid))]
+        size = layers[0].shape[:0:-1]
+        return np.max([[cv2.resize(plane, size) for plane in layer] for layer in layers], axis=0)
+
+    def _layers(self, poll: Poll) -> Iterator[Floats]:
+        forests = self._forests(poll, self.weights.min() < 1, self.weights.max() > 0)
+        weights = self.weights[self.shapes.class_id, None, None]
+        for layer in range(len(self.shapes.sizes)):
+            spaces = [book.cast(x, self.shapes, layer, poll.grid.size) for book, x in forests]
+            yield fuse(spaces[0], spaces[1], weights) if len(spaces) == 2 else spaces[0]
+
+    def _forests(self, poll: Poll, first: bool, second: bool) -> list[tuple[Codebook, Voters]]:
+        forests = [(self.first.codebook, poll.voters())] if first else []
+        if second and self.second:
+            forests.append((self.second.codebook, self.second.voters(poll)))
+        return forests
+
+
+@dataclass(frozen=True, eq=False)
+class Polished:
+    """A published method's maxima, refined and rescored as the default method's are."""
+
+    voter: Published
+    polish: Polish
+
+    def check(self, width: int, class_count: int) -> None:
+        self.voter.check(width, class_count)
+        self.polish.check(width, class_count)
+
+    @classmethod
+    def train(
+        cls,
+        examples: Sequence[Example],
+        class_count: int,
+        plan: Plan,
+        workers: Workers,
+        random: np.random.Generator,
+    ) -> tuple["Polished", list[Candidates]]:
+        """The finder, and its out-of-fold candidates for each example."""
+        voter, maxima = Published.train(examples, class_count, plan, workers, random)
+        found, parts = list(map(_hypotheses, maxima)), learn_parts(examples)
+        polish, candidates = Polish.train(examples, found, parts, class_count, workers, random)
+        return cls(voter, polish), candidates
+
+    def __call__(self, grid: Grid) -> Candidates:
+        return self.polish(grid, _hypotheses(self.voter(grid)))
+
+    def space(self, grid: Grid) -> Floats:
+        return self.voter.space(grid)
+
+
+def _hypotheses(maxima: Candidates) -> Hypotheses:
+    kept = distinct(maxima.xyxy, maxima.score, SAME)
+    return Hypotheses(maxima.xyxy[kept], maxima.score[kept], maxima.ballot)
