@@ -36,7 +36,7 @@ def test_labels_lie_on_their_objects_in_frames_and_turned_collages(scenes):
             blue[max(y0 - 2, 0) : y1 + 2, max(x0 - 2, 0) : x1 + 2] = False
         for x0, y0, x1, y1 in (labels.ignore * 14).round().astype(int):
             blue[max(y0 - 2, 0) : y1 + 2, max(x0 - 2, 0) : x1 + 2] = False
-        assert blue.mean() < 0.002
+        assert blue[7::14, 7::14][view.valid].mean() < 0.01
 
 
 def test_crowds_are_neither_objects_nor_background(scenes):

@@ -9,7 +9,7 @@ from houghforest.data.arrays import Floats, Ints
 from houghforest.forest.proposals import Proposals
 from houghforest.jit import kernel
 
-BLOCK = 128
+BLOCK = 16
 """Samples that descend together: their features stay in cache, and their loads overlap."""
 
 
@@ -75,22 +75,37 @@ class Forest(NamedTuple):
 
 @kernel
 def _descend(forest: Forest, proposals: Proposals, samples: Ints, reached: Ints) -> None:
+    """A block of samples descends all trees at once, in lanes that are dropped as they arrive.
+
+    Stepping and dropping are separate loops, so that no load waits on the outcome of a test.
+    """
     roots, children, terms, weights, thresholds = forest
-    links, moving = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.uint32)
+    trees, branches, results = len(roots), children.reshape(-1), reached.reshape(-1)
+    links, owners = np.empty(BLOCK * trees, np.int32), np.empty(BLOCK * trees, np.int32)
+    places = np.empty(BLOCK * trees, np.uint64)
     for start in range(0, len(samples), BLOCK):
-        block = samples[start : start + BLOCK]
-        for tree in range(len(roots)):
-            for i in range(len(block)):
-                links[i], moving[i] = roots[tree], i
-            count = len(block) if roots[tree] >= 0 else 0
-            while count:
-                still = 0
-                for i in moving[:count]:
-                    node = np.uint32(links[i])
-                    above = proposals.respond(block[i], terms, weights, node) >= thresholds[node]
-                    link = children[node, np.uint32(above)]
-                    links[i], moving[np.uint32(still)] = link, i
-                    still += link >= 0
-                count = still
-            for i in range(len(block)):
-                reached[start + i, tree] = ~links[i]
+        lanes = 0
+        for i in range(start, min(start + BLOCK, len(samples))):
+            for tree in range(trees):
+                links[lanes], owners[lanes], places[lanes] = (
+                    roots[tree],
+                    samples[i],
+                    i * trees + tree,
+                )
+                lanes += 1
+        while lanes:
+            still = 0
+            for lane in range(lanes):
+                link, place, kept = links[lane], places[lane], np.uint64(still)
+                links[kept], owners[kept], places[kept] = link, owners[lane], place
+                results[place] = ~link
+                still += link >= 0
+            lanes, signs = still, 0
+            while lanes and signs >= 0:
+                for lane in range(lanes):
+                    node = np.uint32(links[lane])
+                    above = (
+                        proposals.respond(owners[lane], terms, weights, node) >= thresholds[node]
+                    )
+                    links[lane] = branches[np.uint64(2 * node + above)]
+                    signs |= links[lane]

@@ -7,7 +7,6 @@ of rare classes most often.
 
 from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 
 from houghforest.data import Raster, boxes
@@ -83,7 +82,7 @@ def blank(pastes: Sequence[Paste], cell: int, bands: int, with_depth: bool) -> V
 
 
 def paint(collage: View, paste: Paste, raster: Raster, intensity: Intensity) -> None:
-    """Fill one paste's window. Whatever lies outside the image is its mean colour, and invalid."""
+    """Fill one paste's window. Whatever lies outside the image is a plain colour, and invalid."""
     cell = len(collage.pixels) // len(collage.valid)
     source = boxes.clip(paste.source_window(), raster.size)
     x0, y0, x1, y1 = np.concatenate([np.floor(source[:2]), np.ceil(source[2:])]).astype(int)
@@ -95,7 +94,7 @@ def paint(collage: View, paste: Paste, raster: Raster, intensity: Intensity) -> 
 
     x0, y0, x1, y1 = paste.window
     window = slice(y0 * cell, y1 * cell), slice(x0 * cell, x1 * cell)
-    collage.pixels[window] = cv2.reduce(piece.pixels[:, 0], 0, cv2.REDUCE_AVG)
+    collage.pixels[window] = np.median(piece.pixels[::cell, ::cell], (0, 1))
     _copy(_oriented(piece.pixels, paste.turn), collage.pixels[window], left, top)
     if collage.depth is not None and piece.depth is not None:
         _copy(_oriented(piece.depth, paste.turn), collage.depth[window], left, top)

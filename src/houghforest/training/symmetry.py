@@ -14,8 +14,8 @@ THUMBNAIL = 32
 LEAST_OBJECTS = 12
 """With fewer, there is no telling whether the data has an "up"."""
 
-UPRIGHT = 0.03
-"""The data has an "up" if turning costs an object this much of its likeness to the others."""
+UPRIGHT = 0.68
+"""The data has an "up" if this share of objects match the others better upright than on a side."""
 
 _SIDED = re.compile(r"left|right|(?<![a-z])(?:[lr]h?|c?cw)(?![a-z])", re.IGNORECASE)
 
@@ -47,14 +47,14 @@ def learn_symmetry(
     pictures: Floats, classes: Ints, images: Ints, names: Sequence[str], mirror: bool | None
 ) -> Symmetry:
     """Compare each object, mirrored and turned, with the others. `mirror` is the user's choice."""
-    upright = _describe(pictures)
+    described = _describe(pictures)
     own = classes[:, None] == np.arange(len(names))
     # Neighbours in one image are often aligned, like parked cars, although the data has no "up".
     related = images[:, None] == images if len(set(images)) > 1 else np.eye(len(images))
 
     def likeness(changed: Floats) -> Floats:
         """To the most similar unrelated object of each class, `(objects, classes)`."""
-        similarity = _describe(changed) @ upright.T - 9 * related
+        similarity = _describe(changed) @ described.T - 9 * related
         return np.stack([similarity[:, members].max(1, initial=-9) for members in own.T], axis=1)
 
     plain = likeness(pictures)
@@ -63,9 +63,9 @@ def learn_symmetry(
         mirror = not (_named_by_side(names) or _swaps_classes(plain, mirrored, classes))
     turned = [likeness(np.rot90(pictures, quarters, (1, 2))) for quarters in (1, 2)]
     comparable = own & (plain > -2)
-    losses = np.array([(plain - other)[comparable] for other in turned])
+    upright = (plain > turned[0] + 1e-4)[comparable]
     swaps = any(_swaps_classes(plain, other, classes) for other in turned)
-    turn = comparable.sum() >= LEAST_OBJECTS and losses.mean(1).max() < UPRIGHT and not swaps
+    turn = len(upright) >= LEAST_OBJECTS and upright.mean() < UPRIGHT and not swaps
     return Symmetry(mirror, bool(mirror and turn))
 
 
