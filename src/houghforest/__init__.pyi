@@ -1,3 +1,4 @@
+from .batch.stream import predict_files as predict_files
 from .data import Dataset as Dataset
 from .data import Detections as Detections
 from .data import PixelSize as PixelSize

@@ -35,6 +35,10 @@ def thread_count(jobs: int | None) -> int:
 
 
 _lock, _holders, _restore = threading.Lock(), set[object](), ExitStack()
+if hasattr(os, "register_at_fork"):  # A child must not inherit the lock from a thread it lacks.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 @contextmanager

@@ -14,7 +14,7 @@ class Scripted:
         self.classes, self.labels = dataset.classes, {s.name: s.objects for s in dataset}
         self.thresholds = dict.fromkeys(self.classes, 0.5)
 
-    def predict_many(self, images, *, confidence, masks):
+    def predict_many(self, images, *, confidence, masks, scale):
         for image in images:
             truth = self.labels[image.name]
             doubted = replace(truth, confidence=np.append(np.full(len(truth) - 1, 0.9), 0.2))

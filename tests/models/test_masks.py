@@ -49,7 +49,7 @@ def test_a_saved_model_draws_the_same_masks_on_any_threads(model, test, tmp_path
 
 def test_objects_in_a_tiled_image_are_outlined_whole(model, scenes):
     wide = scenes(1, seed=2, size=(1500, 144), objects=(14, 14), **SHAPES)
-    assert len(model.trained.frames(wide[0].read())) > 1
+    assert len(model.trained.scale.frames(wide[0].objects.size, model.trained.scale.step)) > 1
     assert hf.evaluate(model, wide, masks=True).overall["mask_ap50"] > 0.85
 
 

@@ -21,6 +21,8 @@ def evaluate(
     masks: bool = False,
     report: Path | None = None,
     json: options.Json = False,
+    scale: options.Scale = None,
+    device: options.Device = "cpu",
     weights: options.Weights = None,
     jobs: options.Jobs = None,
     overwrite: options.Overwrite = False,
@@ -44,13 +46,13 @@ def evaluate(
     if report:
         guard.check(report)
     with console.progress_bars() as progress:
-        trained = hf.load(model, jobs=jobs, weights=weights)
+        trained = hf.load(model, jobs=jobs, weights=weights, device=device)
         describe_labels(dataset.for_testing(), "Scoring on")
         if report and isinstance(trained, hf.Segmenter):
             raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         if isinstance(trained, hf.Detector):
             _warn_if_seen(dataset.for_testing(), trained.training_images)
-        result = hf.evaluate(trained, dataset, masks=masks, progress=progress)
+        result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
         if report and isinstance(result, hf.Evaluation):
             page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))
             guard.write(report, page.encode())

@@ -1,9 +1,11 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
+
+from houghforest.models import choices
 
 AT_LEAST_ONE = validators.Number(gte=1)
 
@@ -43,4 +45,15 @@ Confidence = Annotated[
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
 Overwrite = Annotated[
     bool, Parameter(help="Replace files that houghforest did not write, or that were edited since.")
+]
+Scale = Annotated[
+    float | Literal["image"] | None,
+    Parameter(
+        help="Objects' size in pixels as a multiple of training's: 1 for a mosaic, or 'image' for "
+        "photos at another resolution. By default it is checked on images of an unusual size.",
+        show_choices=False,
+    ),
+]
+Device = Annotated[
+    choices.Device, Parameter(help="Where the backbone runs; cuda needs onnxruntime's GPU build.")
 ]

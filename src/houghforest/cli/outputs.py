@@ -11,12 +11,13 @@ from cyclopts import Parameter
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
-    from houghforest.data import Detections, Raster
+    from houghforest.batch.job import Job
+    from houghforest.batch.stream import Finding
     from houghforest.io.inputs import ImageFile
     from houghforest.io.output import Guard
 
 Format = Literal["coco", "csv", "yolo", "voc", "labelme", "geojson", "imagej", "labels"]
-Write = Callable[["ImageFile", "Raster", "Detections"], None]
+Write = Callable[["Finding"], None]
 
 
 @Parameter(name="*", group="Outputs")
@@ -31,7 +32,7 @@ class Outputs:
     format
         By default the one that the output's suffix implies; COCO for a folder.
     overlays
-        A folder for a picture of each image with its detections.
+        A folder for a picture of each image, and a copy of each video, with its detections.
     counts
         A CSV file with a row for each image and a column for each class.
     measurements
@@ -52,46 +53,63 @@ class Outputs:
         """The files and folders that were asked for."""
         return [p for p in (self.output, self.overlays, self.counts, self.measurements) if p]
 
+    @property
+    def journal(self) -> Path | None:
+        """Where the results wait until the run is finished: with the first of `paths`."""
+        from houghforest.io.writers import names_a_file
+
+        if not self.paths:
+            return None
+        first = self.paths[0]
+        return Path(f"{first}.journal") if names_a_file(first) else first / "unfinished.journal"
+
+    def tidy(self, files: Sequence["ImageFile"]) -> None:
+        """Delete the half-written files of a run that was killed."""
+        from houghforest.io.output import remove_leftovers
+
+        tables = [self.output / f"detections.{end}" for end in ("json", "csv") if self.output]
+        remove_leftovers([*self.paths, *tables])
+        if self.overlays:
+            from houghforest.report.overlay_files import overlay_paths
+
+            remove_leftovers(overlay_paths(self.overlays, files).values())
+
     @contextmanager
-    def open(
-        self,
-        images: Sequence["ImageFile"],
-        classes: Sequence[str],
-        category_ids: Sequence[int] | None,
-        masks: bool,
-        guard: "Guard",
-    ) -> Iterator[Write]:
-        """Check every target, and give `write(image, raster, found)`."""
+    def open(self, files: Sequence["ImageFile"], job: "Job", guard: "Guard") -> Iterator[Write]:
+        """Check every target, and give `write(finding)`."""
         from houghforest.io import tables
+        from houghforest.io.files import is_video
         from houghforest.io.writers import open_writer
 
         self._check()
+        classes, ids = job.model.classes, job.model.category_ids
+        timed = any(is_video(file.path) for file in files)
         pixel_size = tables.parse_pixel_size(self.pixel_size) if self.pixel_size else None
         writers: list[Write] = []
         with ExitStack() as stack:
             if self.output:
                 label = stack.enter_context(
-                    open_writer(
-                        self.output, images, classes, category_ids, format=self.format, guard=guard
-                    )
+                    open_writer(self.output, files, classes, ids, format=self.format, guard=guard)
                 )
-                writers.append(lambda image, _, found: label(image, found))
+                writers.append(lambda one: label(one.image, one.found))
             if self.counts:
-                count = stack.enter_context(tables.count_table(self.counts, classes, guard))
-                writers.append(lambda image, _, found: count(image.name, found))
+                count = stack.enter_context(tables.count_table(self.counts, classes, guard, timed))
+                writers.append(lambda one: count(one.image.name, one.found, one.image.frame))
             if self.measurements:
-                measure = stack.enter_context(tables.object_table(self.measurements, masks, guard))
+                table = tables.object_table(self.measurements, job.masks, guard)
+                measure = stack.enter_context(table)
                 writers.append(
-                    lambda image, raster, found: measure(
-                        image.name, found, pixel_size or raster.pixel_size
-                    )
+                    lambda one: measure(one.image.name, one.found, pixel_size or one.pixel_size)
                 )
             if self.overlays:
-                writers.append(_overlay_writer(self.overlays, images, guard))
+                from houghforest.report.overlay_files import overlay_writer
 
-            def write(image: "ImageFile", raster: "Raster", found: "Detections") -> None:
+                overlays = overlay_writer(self.overlays, files, job.every, guard)
+                writers.append(stack.enter_context(overlays))
+
+            def write(finding: "Finding") -> None:
                 for writer in writers:
-                    writer(image, raster, found)
+                    writer(finding)
 
             yield write
 
@@ -106,12 +124,3 @@ class Outputs:
         files = [path.resolve() for path in tables if path]
         if len(set(files)) < len(files):
             raise InputError("-o, --counts and --measurements each need a file of their own")
-
-
-def _overlay_writer(folder: Path, images: Sequence["ImageFile"], guard: "Guard") -> Write:
-    from houghforest.report.overlay import draw
-    from houghforest.report.pictures import save_picture
-
-    paths = {image: folder / f"{image.stem}.jpg" for image in images}
-    guard.check(*paths.values())
-    return lambda image, raster, found: save_picture(draw(raster, found), paths[image], guard)

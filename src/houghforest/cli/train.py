@@ -22,6 +22,7 @@ def train(
     effort: Effort = "balanced",
     mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
     channels: str | None = None,
+    device: options.Device = "cpu",
     weights: options.Weights = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     jobs: options.Jobs = None,
@@ -58,9 +59,12 @@ def train(
     has_label_images = any(sample.read_classes for sample in dataset)
     model: hf.Detector | hf.Segmenter
     if method == "rfrf" or (method == "full" and has_label_images):
+        if device != "cpu":
+            raise InputError("the rfrf method runs only on the CPU")
         model = hf.Segmenter(features, jobs=jobs, **common)
     else:
-        model = hf.Detector(method, features, effort=effort, mirror=mirror, jobs=jobs, **common)
+        common |= {"effort": effort, "mirror": mirror, "device": device}
+        model = hf.Detector(method, features, jobs=jobs, **common)
     guard = Guard(dataset.files, overwrite)
     guard.check(output)
     describe_labels(dataset, "Training on")

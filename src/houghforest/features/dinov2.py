@@ -1,5 +1,6 @@
 """Frozen DINOv2 features, one vector for each 14 x 14 pixels, on onnxruntime."""
 
+import os
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
+from houghforest.errors import InputError
 from houghforest.features import attention, cache
 from houghforest.features.weights import REPOSITORY, SHA256, read_weights
 
@@ -19,6 +21,8 @@ BLOCKS = 12
 LEARNED_SIDE = 37
 RECIPE = "imagenet-rgb/rotated/w7a8/2"
 """Names the preprocessing and the arithmetic. Change it with anything that changes the tokens."""
+
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 _loading = threading.Lock()
 
@@ -49,10 +53,10 @@ class Backbone:
         """The length of a token for images with this many bands."""
         return WIDTH * len(self.taps) * -(-bands // 3)
 
-    def load(self, weights: Path | None = None, threads: int = 1) -> "Network":
+    def load(self, weights: Path | None = None, threads: int = 1, device: str = "cpu") -> "Network":
         """The network, ready to run. `weights` is a folder to use in place of the download."""
         with _loading:
-            return _load(self, weights, threads)
+            return _load(self, weights, threads if device == "cpu" else 1, device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,7 @@ class Network:
 
     backbone: Backbone
     session: Any
+    device: str = "cpu"
 
     def tokens(self, pixels: Array, remember: bool = False) -> Array:
         """`(rows, columns, width)` int8, for uint8 pixels whose sides are multiples of `PATCH`.
@@ -69,7 +74,8 @@ class Network:
         call `cache.trim` afterwards.
         """
         if remember:
-            return cache.features_of(pixels, repr(self.backbone), self.tokens)
+            settings = repr(self.backbone) + ("" if self.device == "cpu" else self.device)
+            return cache.features_of(pixels, settings, self.tokens)
         bands = pixels.shape[2]
         triples = np.minimum(np.arange(bands + -bands % 3), bands - 1).reshape(-1, 3)
         return np.concatenate([self._run(pixels.take(triple, 2)) for triple in triples], axis=2)
@@ -95,13 +101,22 @@ def _resampling(count: int) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def _load(backbone: Backbone, weights: Path | None, threads: int) -> Network:
+def _load(backbone: Backbone, weights: Path | None, threads: int, device: str) -> Network:
     import onnxruntime
+
+    provider, quantised = PROVIDERS[device], device == "cpu"  # CUDA lacks the integer operators.
+    if provider not in onnxruntime.get_available_providers():
+        raise InputError(
+            f"the device is {device}, but this onnxruntime is not the GPU build: "
+            "pip uninstall onnxruntime; pip install 'onnxruntime-gpu[cuda,cudnn]'"
+        )
+    if device == "cuda":
+        onnxruntime.preload_dlls()
 
     def build() -> dict[str, Array]:
         from houghforest.features import vit_graph
 
-        graph = vit_graph.build(read_weights(weights), backbone.taps)
+        graph = vit_graph.build(read_weights(weights), backbone.taps, quantised)
         return {"graph": np.frombuffer(graph, np.uint8)}
 
     name = "-".join(map(str, ["dinov2", SHA256[:8], *RECIPE.split("/"), *backbone.taps]))
@@ -109,6 +124,20 @@ def _load(backbone: Backbone, weights: Path | None, threads: int) -> Network:
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # It would keep a plan for every size of image.
-    graph = cache.stored(name, build)["graph"].tobytes()
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return Network(backbone, session)
+    graph = cache.stored(name if quantised else f"{name}-floats", build)["graph"].tobytes()
+    session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+    if provider not in session.get_providers():
+        raise InputError("onnxruntime could not start CUDA; it needs an NVIDIA GPU and its driver")
+    return Network(backbone, session, device)
+
+
+def _before_fork() -> None:
+    """A child would inherit a session without its threads, so both processes load their own."""
+    _loading.acquire()
+    _load.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_loading.release, after_in_child=_loading.release
+    )

@@ -53,7 +53,8 @@ class Intensity:
     def learn(cls, rasters: Iterable[Raster], channels: Sequence[int] | None = None) -> "Intensity":
         """The rule for these training images. `channels` chooses and orders bands, from 1."""
         channels, bands, ranges = tuple(channels or ()), 0, []
-        for raster in rasters:
+        for whole in rasters:
+            raster = whole.thinned(_step(whole.size, _LEARNING_SIDE))
             bands = bands or _band_count(raster)
             values = _sample(_chosen(raster, channels, bands), raster, _LEARNING_SIDE)
             if len(values):
@@ -140,9 +141,13 @@ def _chosen(raster: Raster, channels: Sequence[int], bands: int) -> Array:
     return pixels[..., [min(c, count) - 1 for c in channels]] if channels else pixels
 
 
+def _step(size: tuple[int, int], side: int) -> int:
+    return max(1, round(np.sqrt(size[0] * size[1]) / side))
+
+
 def _sample(pixels: Array, raster: Raster, side: int) -> Array:
     """About `side` squared of the pixels that hold data, `(n, bands)`."""
-    step = max(1, round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / side))
+    step = _step(raster.size, side)
     grid = pixels[::step, ::step]
     if raster.valid is None:
         return grid.reshape(-1, pixels.shape[2])

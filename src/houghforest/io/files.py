@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|tiff?|bmp|webp|gif|p[bgnp]m|jp2|avif)$", re.I)
+_VIDEO_NAME = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m2?ts|wmv|asf|ogv|3gp)$", re.I)
 
 
 @contextmanager
@@ -79,6 +80,11 @@ def read_xml(path: Path) -> "Element":
 def is_image(path: Path | str) -> bool:
     """Whether the name ends like an image file's."""
     return bool(_IMAGE_NAME.search(str(path)))
+
+
+def is_video(path: Path | str) -> bool:
+    """Whether the name ends like a video file's."""
+    return bool(_VIDEO_NAME.search(str(path)))
 
 
 def natural_order(path: Path | str) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     path = Path(path)
     _check_writable(path)
     target = path.resolve()
-    temporary = target.with_name(f"{_prefix(target)}{secrets.token_hex(4)}.part{target.suffix}")
+    temporary = target.with_name(f"{_prefix(target)}-{secrets.token_hex(4)}.part{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()
@@ -34,15 +35,20 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink()
 
 
-def remove_leftovers(path: Path) -> None:
-    """Delete the temporary files that killed processes were writing for `path`."""
-    target = path.resolve()
-    for leftover in target.parent.glob(f"{_prefix(target)}*.part*"):
-        leftover.unlink(missing_ok=True)
+def remove_leftovers(paths: Iterable[Path]) -> None:
+    """Delete the temporary files that killed processes were writing for these paths."""
+    prefixes = defaultdict(set)
+    for target in map(Path.resolve, paths):
+        prefixes[target.parent].add(_prefix(target))
+    for folder, known in prefixes.items():
+        with suppress(OSError):
+            for leftover in folder.glob(".*-*.part*"):
+                if leftover.name.partition("-")[0] in known:
+                    leftover.unlink()
 
 
 def _prefix(target: Path) -> str:
-    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}-"
+    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}"
 
 
 class Guard:

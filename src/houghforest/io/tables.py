@@ -33,11 +33,18 @@ def parse_pixel_size(text: str) -> PixelSize:
 
 @contextmanager
 def count_table(
-    path: Path, classes: Sequence[str], guard: Guard
-) -> Iterator[Callable[[str, Detections], None]]:
-    """Gives `add(image_name, found)`: a row for the image, with a column for each class."""
-    with _rows(path, ["image", *classes], guard) as write:
-        yield lambda image, found: write([image, *found.counts.values()])
+    path: Path, classes: Sequence[str], guard: Guard, timed: bool = False
+) -> Iterator[Callable[..., None]]:
+    """Gives `add(image_name, found)`: a row for the image, with a column for each class.
+
+    A `timed` table has two more columns, for a third argument: a video frame's number and time.
+    """
+    with _rows(path, ["image", *["frame", "seconds"] * timed, *classes], guard) as write:
+
+        def add(image: str, found: Detections, frame: tuple[int, float] | None = None) -> None:
+            write([image, *(frame or ["", ""] * timed), *found.counts.values()])
+
+        yield add
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from houghforest.data import Detections
 from houghforest.errors import InputError
 from houghforest.io import recognition
-from houghforest.io.files import read_lines
+from houghforest.io.files import is_video, read_lines
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard
 from houghforest.io.results import Result, Run
@@ -63,6 +63,11 @@ def open_writer(
         format: By default the one that the suffix of `output` implies; COCO for a folder.
     """
     layout = _layout(output, format)
+    if not layout.one_file and (videos := [i.path for i in images if is_video(i.path)]):
+        raise InputError(
+            f"{videos[0]}: is a video, and this format needs an image file for each result; "
+            "choose coco or csv, or pick the images with a pattern such as '*.jpg'"
+        )
     guard = guard or Guard(image.path for image in images)
     module = recognition.module(layout.module)
     run = Run(output, tuple(classes), None if category_ids is None else tuple(category_ids))
@@ -72,13 +77,14 @@ def open_writer(
         yield _file_for_each(module, run, layout.suffix, guard, images)
 
 
-def _names_a_file(output: Path) -> bool:
+def names_a_file(output: Path) -> bool:
+    """Whether an output is meant as a file, and not as a folder."""
     suffixes = (*_FORMAT_OF_SUFFIX, ".txt", ".png", ".jpg", ".tif", ".tsv", ".xlsx", ".roi")
     return output.suffix.lower() in suffixes and not output.is_dir()
 
 
 def _layout(output: Path, format: str | None) -> _Layout:
-    suffix = output.suffix.lower() if _names_a_file(output) else ""
+    suffix = output.suffix.lower() if names_a_file(output) else ""
     name = format or _FORMAT_OF_SUFFIX.get(suffix, "coco")
     if name not in _LAYOUTS:
         raise InputError(f"the format is {name!r}, but it must be one of {', '.join(_LAYOUTS)}")
@@ -92,7 +98,7 @@ def _layout(output: Path, format: str | None) -> _Layout:
 
 
 def _one_file(module: ModuleType, run: Run, suffix: str, guard: Guard) -> Iterator[Write]:
-    path = run.output if _names_a_file(run.output) else run.output / f"detections{suffix}"
+    path = run.output if names_a_file(run.output) else run.output / f"detections{suffix}"
     with (
         guard.writing(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
@@ -107,7 +113,7 @@ def _one_file(module: ModuleType, run: Run, suffix: str, guard: Guard) -> Iterat
 def _file_for_each(
     module: ModuleType, run: Run, suffix: str, guard: Guard, images: Sequence[ImageFile]
 ) -> Write:
-    if not _names_a_file(run.output):
+    if not names_a_file(run.output):
         folder, paths = run.output, {i: run.output / (i.stem + suffix) for i in images}
     elif len(images) == 1:
         folder, paths = run.output.parent, {images[0]: run.output}

@@ -6,3 +6,7 @@ Method = Literal["full", "hfrf"]
 SemanticMethod = Literal["rfrf"]
 Features = Literal["dinov2", "classic"]
 Effort = Literal["fast", "balanced", "best"]
+Device = Literal["cpu", "cuda"]
+
+StatedScale = float | Literal["image"] | None
+"""Objects' size in pixels as a multiple of training's; `"image"` if they grow with the image."""

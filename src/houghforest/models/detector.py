@@ -1,24 +1,28 @@
 """The detector as users see it."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from houghforest.data import Dataset, Detections, Raster, boxes
+from houghforest.data import Dataset, Detections, boxes
 from houghforest.errors import InputError
-from houghforest.features.learned import Engine
+from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.io.images import DepthLike, ImageLike, as_raster
 from houghforest.models import modelfile, region_detector
-from houghforest.models.choices import Effort, Features, Method
+from houghforest.models.choices import Device, Effort, Features, Method, StatedScale
 from houghforest.models.explanation import Explanation, explain
 from houghforest.models.masks import find_with_masks
 from houghforest.models.region_detector import InstanceModel
-from houghforest.models.trained import Settings, Sighting, Trained
+from houghforest.models.scale_check import choose_scale
+from houghforest.models.search import Search
+from houghforest.models.trained import Settings, Trained
 from houghforest.runtime import Progress, Workers, one_thread_each, silent, thread_count
 from houghforest.training.summary import Summary
 
@@ -35,6 +39,7 @@ class Detector:
         weights: A folder with the DINOv2 weights, to use in place of the download.
         seed: The same data and seed give the same model, on any number of threads.
         jobs: How many threads to use; `None` is one for each core.
+        device: Where the backbone runs. `"cuda"` needs onnxruntime's GPU build.
 
     Example:
         >>> model = Detector().fit(read_dataset("train.json"))  # doctest: +SKIP
@@ -53,24 +58,29 @@ class Detector:
         weights: str | os.PathLike[str] | None = None,
         seed: int = 0,
         jobs: int | None = None,
+        device: Device = "cpu",
     ) -> None:
-        choices = {"method": (method, Method), "features": (features, Features)}
-        for name, (value, kind) in (choices | {"effort": (effort, Effort)}).items():
+        choices: dict[str, Any] = {"method": (method, Method), "features": (features, Features)}
+        choices |= {"effort": (effort, Effort), "device": (device, Device)}
+        for name, (value, kind) in choices.items():
             if value not in get_args(kind):
                 raise InputError(f"{name} is {value!r}, but it must be one of {get_args(kind)}")
         if features == "classic" and method == "full":
             raise InputError("the full method needs the dinov2 features")
+        if device != "cpu" and method == "hfrf":
+            raise InputError("the hfrf method runs only on the CPU")
         if seed < 0:
             raise InputError(f"seed is {seed}, but it must be 0 or more")
         thread_count(jobs)
         self.settings = Settings(method, features, effort, seed)
         self.mirror, self.channels, self.jobs = mirror, channels, jobs
         self.weights = None if weights is None else Path(weights)
+        self.device = device
         self._trained: Trained | InstanceModel | None = None
 
     @classmethod
     def of(cls, trained: Trained | InstanceModel, **running: Any) -> Self:
-        """The detector that was saved as `trained`. `running` may hold `jobs` and `weights`."""
+        """The detector that was saved as `trained`. `running`: `jobs`, `weights`, `device`."""
         settings: dict[str, Any] = trained.settings._asdict()
         detector = cls(**settings, channels=trained.intensity.channels, **running)
         detector._trained = trained
@@ -102,7 +112,8 @@ class Detector:
                 raise InputError("fit takes a Dataset from read_dataset, or images and their boxes")
             images = dataset_from_arrays(images, boxes, labels, depths)
         dataset, settings, channels = images.for_training(), self.settings, self.channels
-        engine, workers = Engine(self.weights, remember=True), Workers(self.jobs, progress)
+        engine = Engine(self.weights, remember=True)
+        workers = Workers(self.jobs, progress)
         with one_thread_each():
             if settings.method == "hfrf":
                 model = region_detector.train(dataset, settings, channels, self.weights, workers)
@@ -117,7 +128,9 @@ class Detector:
         *,
         confidence: float | None = None,
         masks: bool = False,
+        scale: StatedScale = None,
         depth: DepthLike | None = None,
+        progress: Progress = silent,
     ) -> Detections:
         """The objects in one image, strongest first.
 
@@ -125,17 +138,63 @@ class Detector:
             image: A path, an RGB array or a Pillow image.
             confidence: The least to report. By default each class has its learned threshold.
             masks: Outline each object too.
+            scale: The objects' size in pixels as a multiple of training's: 1 for a mosaic, and
+                `"image"` for a photograph at another resolution. By default, as in `scale_of`.
             depth: A depth map, for a model that was trained with them.
+            progress: Told of the tiles of a large image.
         """
-        return self._predict(as_raster(image, depth), confidence, masks, self.jobs)
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InputError(f"confidence is {confidence}, but it must be from 0 to 1")
+        model, raster = self.model, as_raster(image, depth)
+        least = model.thresholds if confidence is None else np.full(len(self.classes), confidence)
+        with one_thread_each():
+            if isinstance(model, InstanceModel):
+                if scale is not None:
+                    raise InputError("an hfrf model sees each image whole, and takes no scale")
+                found = model.find(raster, self.weights)
+                found = found if masks else replace(found, outlines=None)
+                return found[found.confidence >= least[found.class_id]]
+            search = self._search(progress)
+            chosen, seen = choose_scale(search, [raster], scale)
+            sightings = seen or search.sightings(raster, search.frames(raster, chosen))
+            if masks:
+                found = find_with_masks(model, raster, sightings, least, Workers(self.jobs))
+            else:
+                found = model.detections(sightings, raster.size)
+        return replace(found[found.confidence >= least[found.class_id]], scale=chosen)
 
     def predict_many(
-        self, images: Iterable[ImageLike], *, confidence: float | None = None, masks: bool = False
+        self,
+        images: Iterable[ImageLike],
+        *,
+        confidence: float | None = None,
+        masks: bool = False,
+        scale: StatedScale = None,
     ) -> Iterator[Detections]:
         """`predict` for each image in order, with one image on each thread."""
-        return Workers(self.jobs).stream(
-            lambda image: self._predict(as_raster(image), confidence, masks, jobs=1), images
-        )
+        one = partial(self.on_threads(1).predict, confidence=confidence, masks=masks, scale=scale)
+        return Workers(self.jobs).stream(one, images)
+
+    def scale_of(self, images: Iterable[ImageLike]) -> float | None:
+        """How large objects are in images of one size, as a multiple of their size in training.
+
+        Parts of the images are searched if their size is unlike training's. `None` for hfrf.
+        """
+        if isinstance(self.model, InstanceModel):
+            return None
+        with one_thread_each():
+            return choose_scale(self._search(), map(as_raster, images)).scale
+
+    def on_threads(self, jobs: int | None) -> Self:
+        """The same model with another budget of threads. Nothing large is copied."""
+        twin = copy.copy(self)
+        twin.jobs = jobs
+        return twin
+
+    def prepare(self) -> None:
+        """Load the backbone now, so that missing weights or a missing GPU show before any work."""
+        if isinstance(self.model, Trained) and isinstance(self.model.features, LearnedFeatures):
+            self.model.features.backbone.load(self.weights, 1, self.device)
 
     def explain(
         self, image: ImageLike, detection: Detections, *, depth: DepthLike | None = None
@@ -144,9 +203,10 @@ class Detector:
         if len(detection) != 1:
             raise InputError(f"explain takes one detection, such as found[0], not {len(detection)}")
         raster, centre = as_raster(image, depth), boxes.centres(detection.xyxy)
-        frames = [frame for frame in self.trained.frames(raster) if frame.owns(centre)[0]]
+        search = self._search()
         with one_thread_each():
-            sightings = [self.trained.look(raster, f, Engine(self.weights)) for f in frames]
+            frames = search.frames(raster, choose_scale(search, [raster], detection.scale).scale)
+            sightings = list(search.sightings(raster, [f for f in frames if f.owns(centre)[0]]))
             return explain(self.trained, sightings, detection.xyxy[0])
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -210,28 +270,5 @@ class Detector:
         state = "untrained" if self._trained is None else ", ".join(self.classes)
         return f"<Detector {self.settings.method} on {self.settings.features}: {state}>"
 
-    def _predict(
-        self, raster: Raster, confidence: float | None, masks: bool, jobs: int | None
-    ) -> Detections:
-        if confidence is not None and not 0 <= confidence <= 1:
-            raise InputError(f"confidence is {confidence}, but it must be from 0 to 1")
-        model = self.model
-        least = model.thresholds if confidence is None else np.full(len(self.classes), confidence)
-        with one_thread_each():
-            if isinstance(model, InstanceModel):
-                found = model.find(raster, self.weights)
-                found = found if masks else replace(found, outlines=None)
-            elif masks:
-                sightings = self._sightings(raster, jobs)
-                return find_with_masks(model, raster, sightings, least, Workers(jobs))
-            else:
-                found = model.detections(self._sightings(raster, jobs), raster.size)
-        return found[found.confidence >= least[found.class_id]]
-
-    def _sightings(self, raster: Raster, jobs: int | None) -> Iterator[Sighting]:
-        frames = self.trained.frames(raster)
-        # Threads share out the frames where there are enough, and otherwise the backbone's work.
-        tiled = len(frames) > len(self.trained.scale.levels)
-        engine = Engine(self.weights, 1 if tiled else thread_count(jobs))
-        workers = Workers(jobs if tiled else 1)
-        return workers.stream(lambda frame: self.trained.look(raster, frame, engine), frames)
+    def _search(self, progress: Progress = silent) -> Search:
+        return Search(self.trained, Engine(self.weights), self.jobs, progress)

@@ -14,6 +14,7 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.precision import Curve, curves
+from houghforest.models.choices import StatedScale
 from houghforest.models.pixel_evaluation import PixelEvaluation, evaluate_pixels
 from houghforest.models.segmenter import Segmenter
 from houghforest.runtime import Progress, silent
@@ -41,7 +42,7 @@ class Finder(Protocol):
     @property
     def thresholds(self) -> Mapping[str, float]: ...
     def predict_many(
-        self, images: Iterable[Raster], *, confidence: float | None, masks: bool
+        self, images: Iterable[Raster], *, confidence: float | None, masks: bool, scale: StatedScale
     ) -> Iterator[Detections]: ...
 
 
@@ -153,21 +154,39 @@ class Evaluation:
 
 @overload
 def evaluate(
-    model: Finder, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+    model: Finder,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
 ) -> Evaluation: ...
 @overload
 def evaluate(
-    model: Segmenter, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+    model: Segmenter,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
 ) -> PixelEvaluation: ...
 def evaluate(
-    model: Finder | Segmenter, dataset: Dataset, *, masks: bool = False, progress: Progress = silent
+    model: Finder | Segmenter,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
 ) -> Evaluation | PixelEvaluation:
     """Score a model on a dataset's test split, or its validation split, or else all of it.
 
     Classes are matched by name. An image that cannot be read is left out, with a warning.
+    `scale` is as for `Detector.predict`.
     """
     dataset = held_out(dataset)
     if isinstance(model, Segmenter):
+        if scale is not None:
+            raise InputError("an rfrf model sees each image whole, and takes no scale")
         return evaluate_pixels(model, dataset, progress)
     _check_labels(model, dataset, masks)
     readable: list[Sample] = []
@@ -186,7 +205,8 @@ def evaluate(
 
     matches, mask_matches = [], []
     progress("Evaluating", 0, len(dataset))
-    for number, found in enumerate(model.predict_many(rasters(), confidence=0, masks=masks)):
+    results = model.predict_many(rasters(), confidence=0, masks=masks, scale=scale)
+    for number, found in enumerate(results):
         boxes = replace(found, outlines=None)
         matches.append(match(boxes, readable[number]))
         if masks:

@@ -109,6 +109,5 @@ def _picture(raster: Raster, intensity: Intensity) -> Picture:
 
 
 def _with_data(mask: Crop, raster: Raster) -> Crop:
-    if raster.valid is None:
-        return mask
-    return Crop.around(mask.pixels & raster.valid[mask.window], mask.x, mask.y)
+    valid = raster.part(mask.box).valid if mask.area else None
+    return mask if valid is None else Crop.around(mask.pixels & valid, mask.x, mask.y)

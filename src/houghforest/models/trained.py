@@ -107,11 +107,12 @@ class Trained:
             "turned": self.symmetry.turn,
         }
 
-    def frames(self, raster: Raster) -> list[Frame]:
-        return self.scale.frames(raster.size, self.scale.step_in(raster.size))
-
-    def look(self, raster: Raster, frame: Frame, engine: Engine) -> Sighting:
-        grid = self.features.grid(frame.view(raster, self.intensity, self.features.cell), engine)
+    def look(self, raster: Raster, frame: Frame, engine: Engine) -> Sighting | None:
+        """`None` for a frame that holds no data."""
+        view = frame.view(raster, self.intensity, self.features.cell)
+        if not view.valid.any():
+            return None
+        grid = self.features.grid(view, engine)
         return Sighting(frame, grid, self.finder(grid))
 
     def detections(self, sightings: Iterable[Sighting], size: tuple[int, int]) -> Detections:

@@ -32,6 +32,8 @@ def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
         if len(found) <= FEW_OBJECTS and found.confidence[i] < 1:
             _tag(canvas, f"{found.confidence[i]:.2f}", found.xyxy[i] * zoom, colour)
     counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
+    if len(counts) > len(pictures.PALETTE):
+        counts = [each for each, n in zip(counts, found.counts.values(), strict=True) if n]
     return pictures.with_caption(canvas, counts) if legend else canvas
 
 

@@ -1,0 +1,61 @@
+"""What is done to each image of a long job, wherever that runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from houghforest.data import Detections, PixelSize
+from houghforest.data.arrays import Array
+from houghforest.errors import InputError
+from houghforest.io.images import as_raster
+from houghforest.models.choices import StatedScale
+from houghforest.models.detector import Detector
+from houghforest.runtime import Progress, silent
+
+
+class Task(NamedTuple):
+    """An image file or the pixels of a frame, and the scale to search it at."""
+
+    source: Path | Array
+    scale: StatedScale
+
+
+class Outcome(NamedTuple):
+    """All that the outputs need of an image, its pixels aside."""
+
+    found: Detections
+    pixel_size: PixelSize | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A model, and the settings that decide its results."""
+
+    model: Detector
+    confidence: float | None = None
+    masks: bool = False
+    scale: StatedScale = None
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        if self.every < 1:
+            raise InputError(f"every is {self.every}, but it must be at least 1")
+
+    def __call__(
+        self, task: Task | None, jobs: int | None = 1, progress: Progress = silent
+    ) -> Outcome | InputError | None:
+        """A bad image's error is its result, so that the rest go on. No task has no result."""
+        if task is None:
+            return None
+        try:
+            raster = as_raster(task.source)
+            found = self.model.on_threads(jobs).predict(
+                raster,
+                confidence=self.confidence,
+                masks=self.masks,
+                scale=task.scale,
+                progress=progress,
+            )
+        except InputError as error:
+            return error
+        return Outcome(found, raster.pixel_size)

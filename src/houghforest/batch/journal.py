@@ -1,0 +1,141 @@
+"""The results of an unfinished run, kept as they come so that the run can go on after a stop."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from houghforest.batch.job import Outcome
+from houghforest.data import Crop, Detections, PixelSize
+from houghforest.errors import InputError
+from houghforest.io.files import reading
+from houghforest.io.inputs import ImageFile
+
+_APPLICATION = int.from_bytes(b"hgfj")
+
+
+class Journal:
+    """Each image's outcome, under the path, size and time of change of its file."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection, classes: tuple[str, ...]) -> None:
+        self._path, self._database, self._classes = path, database, classes
+
+    def count(self) -> int:
+        """How many outcomes it holds."""
+        return self._database.execute("SELECT count(*) FROM outcomes").fetchone()[0]
+
+    def get(self, image: ImageFile) -> Outcome | None:
+        """The outcome of an image that has not changed since."""
+        with reading(self._path, "a journal (--restart discards it)"):
+            query = "SELECT facts, arrays FROM outcomes WHERE image = ?"
+            row = self._database.execute(query, [_key(image)]).fetchone()
+            return row and _unpacked(row[0], row[1], self._classes)
+
+    def add(self, image: ImageFile, outcome: Outcome) -> None:
+        """Keep an outcome. A kill leaves it whole or absent."""
+        with _writing(self._path):
+            row = _key(image), *_packed(outcome)
+            self._database.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
+
+
+@contextmanager
+def open_journal(
+    path: Path, classes: tuple[str, ...], settings: Mapping[str, object], restart: bool = False
+) -> Iterator[Journal]:
+    """The journal at `path`, locked. It is deleted when the block ends, unless that is cut short.
+
+    Args:
+        settings: All that decides the results, under the names that a message should use.
+        restart: Discard what an earlier run left.
+    """
+    new_folders = [folder for folder in path.absolute().parents if not os.path.lexists(folder)]
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(path, timeout=0, isolation_level=None)
+    with closing(database):
+        with _writing(path):
+            _take(path, database, {name: str(value) for name, value in settings.items()}, restart)
+        journal, finished = Journal(path, database, classes), False
+        try:
+            yield journal
+            finished = True
+        finally:
+            if finished or not journal.count():
+                database.close()
+                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    for folder in new_folders:
+                        folder.rmdir()
+
+
+def _take(path: Path, database: sqlite3.Connection, now: dict[str, str], restart: bool) -> None:
+    """Lock the journal until it is closed, and make sure that it is of this very job."""
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    is_used = database.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if is_used and database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+        raise InputError(f"{path}: is not a journal of houghforest's; choose another output")
+    database.executescript(
+        f"""PRAGMA application_id = {_APPLICATION};
+        PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
+        CREATE TABLE IF NOT EXISTS outcomes (image TEXT PRIMARY KEY, facts TEXT, arrays BLOB);"""
+    )
+    if restart:
+        database.execute("DELETE FROM outcomes")
+    before = dict(database.execute("SELECT name, value FROM settings"))
+    changed = [name for name, value in now.items() if before.get(name) != ascii(value)]
+    if changed and database.execute("SELECT 1 FROM outcomes").fetchone():
+        raise InputError(
+            f"{path}: holds an unfinished run that differs in {' and '.join(changed)}. Run that "
+            "command again to finish it, or discard its results with --restart"
+        )
+    rows = [(name, ascii(value)) for name, value in now.items()]
+    database.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            raise InputError(f"{path}: another run is writing these results") from error
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be written: {cause}") from error
+
+
+def _key(image: ImageFile) -> str | None:
+    with suppress(OSError):
+        status, frame = image.path.stat(), image.frame and image.frame[0]
+        return json.dumps([str(image.path.resolve()), frame, status.st_size, status.st_mtime_ns])
+    return None
+
+
+def _packed(outcome: Outcome) -> tuple[str, bytes]:
+    found = outcome.found
+    arrays = {"xyxy": found.xyxy, "class_id": found.class_id, "confidence": found.confidence}
+    if found.outlines is not None:
+        crops = [crop for crop in found.crops if crop is not None]
+        bits = [np.packbits(crop.pixels) for crop in crops]
+        arrays["masks"] = np.concatenate([np.zeros(0, np.uint8), *bits])
+        arrays["mask_boxes"] = np.array([crop.box for crop in crops], np.int64).reshape(-1, 4)
+    facts = json.dumps([found.size, found.scale, outcome.pixel_size])
+    return facts, save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def _unpacked(facts: str, content: bytes, classes: tuple[str, ...]) -> Outcome:
+    (size, scale, pixel_size), arrays, crops = json.loads(facts), load(content), None
+    if "masks" in arrays:
+        crops, rest = [], arrays["masks"]
+        for x0, y0, x1, y1 in arrays["mask_boxes"].tolist():
+            area = (y1 - y0) * (x1 - x0)
+            own, rest = np.split(rest, [-(-area // 8)])
+            crops.append(Crop(x0, y0, np.unpackbits(own)[:area].reshape(y1 - y0, x1 - x0) > 0))
+    columns = arrays["xyxy"], arrays["class_id"], arrays["confidence"]
+    found = Detections(*columns, classes, (size[0], size[1]), crops, scale)
+    return Outcome(found, pixel_size and PixelSize(*pixel_size))

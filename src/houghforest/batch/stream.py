@@ -1,0 +1,161 @@
+"""Folders, patterns and videos as one stream of results, in order and in bounded memory."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from houghforest.batch.job import Job, Outcome, Task
+from houghforest.batch.journal import Journal
+from houghforest.data import Detections, PixelSize, Raster
+from houghforest.data.arrays import Array
+from houghforest.errors import InputError, InputWarning
+from houghforest.io.files import is_image, is_video
+from houghforest.io.images import as_raster
+from houghforest.io.inputs import ImageFile, find_images
+from houghforest.io.video import Video
+from houghforest.models.choices import StatedScale
+from houghforest.models.detector import Detector
+from houghforest.runtime import Progress, Workers, silent, thread_count
+
+LARGE_FILE_BYTES = 2**25
+"""A larger image gets all the threads to itself, so that only one such is in memory."""
+
+GLIMPSES = 6
+"""The frames that decide a video's scale."""
+
+Failed = Callable[[InputError], None]
+
+
+class Finding(NamedTuple):
+    """The result of one image, or of one frame of a video.
+
+    Attributes:
+        image: Its file and name. `image.frame` holds a frame's number and time.
+        found: The objects.
+        pixel_size: Where the file states one.
+        source: The file, or a frame's pixels.
+        resumed: Whether an earlier run found it.
+    """
+
+    image: ImageFile
+    found: Detections
+    pixel_size: PixelSize | None
+    source: Path | Array
+    resumed: bool = False
+
+    def read(self) -> Raster:
+        """The pixels that were searched."""
+        return as_raster(self.source)
+
+
+def predict_files(
+    model: Detector,
+    inputs: str | Path | Iterable[str | Path],
+    *,
+    confidence: float | None = None,
+    masks: bool = False,
+    scale: StatedScale = None,
+    every: int = 1,
+    client: Any = None,
+    progress: Progress = silent,
+) -> Iterator[Finding]:
+    """`model.predict` for each image and video frame, in order. A bad file gives a warning.
+
+    Args:
+        inputs: Images, videos, folders and patterns.
+        every: Of a video, search only the frames whose number is a multiple of this.
+        client: A `dask.distributed.Client`, whose workers see the images at the same paths.
+    """
+    files = find_files([inputs] if isinstance(inputs, str | Path) else inputs)
+    warn = partial(warnings.warn, category=InputWarning)
+    job = Job(model, confidence, masks, scale, every)
+    return findings(job, files, lambda error: warn(str(error)), client, progress=progress)
+
+
+def find_files(inputs: Iterable[str | Path], skip: Path | None = None) -> list[ImageFile]:
+    """`find_images`, with the videos."""
+    return find_images(inputs, skip, lambda path: is_image(path) or is_video(path))
+
+
+def findings(
+    job: Job,
+    files: Sequence[ImageFile],
+    failed: Failed,
+    client: Any = None,
+    journal: Journal | None = None,
+    progress: Progress = silent,
+) -> Iterator[Finding]:
+    """What the journal holds is not searched again. The rest enter it once they have been used."""
+    waiting: deque[tuple[ImageFile, Task, Outcome | None]] = deque()
+
+    def tasks(some: Iterable[ImageFile]) -> Iterator[Task | None]:
+        for file in some:
+            for image, task in _tasks_in(file, job, failed, progress):
+                known = journal.get(image) if journal else None
+                waiting.append((image, task, known))
+                yield None if known else task
+
+    place = {file.path: number for number, file in enumerate(files)}
+    progress("Finding objects", 0, len(files))
+    for outcome in _outcomes(job, files, tasks, client, progress):
+        image, task, known = waiting.popleft()
+        if isinstance(outcome, InputError):
+            failed(outcome)
+        elif known:
+            yield Finding(image, *known, task.source, resumed=True)
+        elif outcome:
+            yield Finding(image, *outcome, task.source)
+            if journal:
+                journal.add(image, outcome)
+        progress("Finding objects", place[image.path] + (image.frame is None), len(files))
+
+
+def _outcomes(
+    job: Job,
+    files: Sequence[ImageFile],
+    tasks: Callable[[Iterable[ImageFile]], Iterator[Task | None]],
+    client: Any,
+    progress: Progress,
+) -> Iterator[Outcome | InputError | None]:
+    """On a cluster; or with an image on each thread; or with all the threads on one image."""
+    if client is not None:
+        from houghforest.batch.cluster import spread
+
+        yield from spread(client, job, tasks(files))
+        return
+    jobs = job.model.jobs
+    few = len(files) < thread_count(jobs)
+    for alone, some in groupby(files, lambda f: not is_video(f.path) and (few or _is_large(f))):
+        if alone:
+            yield from (job(task, jobs, progress) for task in tasks(some))
+        else:
+            yield from Workers(jobs).stream(job, tasks(some))
+
+
+def _is_large(file: ImageFile) -> bool:
+    with suppress(OSError):
+        return file.path.stat().st_size > LARGE_FILE_BYTES
+    return False
+
+
+def _tasks_in(
+    file: ImageFile, job: Job, failed: Failed, progress: Progress
+) -> Iterator[tuple[ImageFile, Task]]:
+    if not is_video(file.path):
+        yield file, Task(file.path, job.scale)
+        return
+    try:
+        video = Video(file.path)
+        # One scale for all the frames: it costs less, and empty frames could not tell.
+        scale = job.scale or job.model.scale_of(video.glimpses(GLIMPSES))
+        for number, seconds, pixels in video.stills(job.every):
+            progress("Frames of the video", number + 1, video.length)
+            frame = file._replace(name=f"{file.name}#{number}", frame=(number, seconds))
+            yield frame, Task(pixels, scale)
+    except InputError as error:
+        failed(error)
