@@ -8,24 +8,25 @@ import cv2
 from benchmarks.random_field import bounds, instances, semantic
 
 TABLES = {
-    "msrc21": semantic.report,
-    "camvid": semantic.report,
-    "pennfudan": instances.report,
-    "sysu_shape": instances.report,
+    "msrc21": (semantic.report, ["dinov2", "classic"]),
+    "camvid": (semantic.report, ["dinov2", "classic"]),
+    "pennfudan": (instances.report, ["dinov2"]),
+    "sysu_shape": (instances.report, ["dinov2"]),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="*", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--features", nargs="+", default=["classic", "dinov2"])
+    parser.add_argument("--features", nargs="+", choices=["dinov2", "classic"])
     parser.add_argument("--plots", type=Path, help="the SVG file for the plots of the error bounds")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     for name in arguments.sets:
-        for features in arguments.features:
+        report, usual = TABLES[name]
+        for features in arguments.features or usual:
             print(f"## {name}, {features} features\n", flush=True)
-            TABLES[name](name, features)
+            report(name, features)
     if arguments.plots:
         bounds.plot(arguments.plots)
 

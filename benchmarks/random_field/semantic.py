@@ -20,6 +20,8 @@ from houghforest.models.segmenter import label_regions, true_classes
 PUBLISHED = {"msrc21": ("69.5", "80.2", "82.9"), "camvid": ("77.1", "89.7", "91.4")}
 """By class, for variants 1 to 3. Camvid stands in for StreetScenes, whose figures these are."""
 
+TEST_STEP = {"msrc21": 1, "camvid": 2}
+"""Camvid's neighbouring frames look alike, so every second one is scored."""
 ESTIMATOR_STEP = 8
 """The published estimators are slow, and are compared on every eighth test image."""
 
@@ -27,7 +29,7 @@ Labeller = Callable[[Seen], Ints]
 
 
 def report(name: str, features: str) -> None:
-    train, test = read_split(name, "train"), read_split(name, "test")
+    train, test = read_split(name, "train"), read_split(name, "test")[:: TEST_STEP[name]]
     classes = train.classes
     splits = Splits.read(
         train.samples, test.samples, features, partial(label_regions, len(classes))
@@ -120,7 +122,7 @@ def _beside_the_bound(forest: RegionForest, test: list[Seen]) -> str:
         is_true = samples.classes[:, None] == np.arange(forest.class_count)
         shares.append(belief[is_true] / (belief[is_true] + np.where(is_true, 0, belief).max(1)))
     share = np.concatenate(shares)
-    margin = share.mean() - 0.5
+    margin = max(share.mean() - 0.5, 0)
     bound = np.exp(-bounds.region_rate(margin, TREES, leaf_size=30))
     wrong = percent([np.mean(share < 0.5)])
     return f"Mean margin {margin:.2f}: the bound is {bound:.0e}, and {wrong}% of regions err.\n"

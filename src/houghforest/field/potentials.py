@@ -114,7 +114,7 @@ def weighted_field(evidence: Evidence, weights: Floats, background: float = 0) -
         edges=evidence.edges,
         pair=pair,
         together=instance * scipy.special.logit(same),
-        cut_cost=CUT_STRENGTH * shares * _cut_cost(evidence, same),
+        cut_cost=_cut_cost(evidence, same),
         countable=evidence.countable,
         groups=evidence.groups,
     )
@@ -142,7 +142,9 @@ def _cut_cost(evidence: Evidence, same_instance: Floats) -> Floats:
     agreeing = agreeing + BACK_OFF * evidence.belief[:, first] * evidence.belief[:, second]
     one_owner = (agreeing * np.where(evidence.countable, same_instance, 1)).sum(2)
     total = np.einsum("teyz->te", evidence.pairs) + BACK_OFF
-    return -np.log1p(-(one_owner / total).mean(0).clip(0, 0.99))
+    cost = -np.log1p(-(one_owner / total).mean(0).clip(0, 0.99))
+    # Unscaled, the dozens of edges of each region would join every instance into one component.
+    return CUT_STRENGTH * edge_shares(evidence.edges, evidence.relations) * cost
 
 
 def messages(evidence: Evidence) -> Floats:
