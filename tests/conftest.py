@@ -13,6 +13,9 @@ from pycocotools import mask as coco_mask
 
 from houghforest.data import Crop, Dataset, Detections, Raster, Sample, boxes
 
+# As the library does, for the tests that import onnxruntime before it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 COLOURS = {"disc": (215, 70, 60), "square": (60, 110, 220), "wedge": (235, 210, 70)}
 
 

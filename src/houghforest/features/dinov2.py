@@ -24,6 +24,9 @@ RECIPE = "imagenet-rgb/rotated/w7a8/2"
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
+# Else importing onnxruntime starts a thread that reports to its makers, and breaks after a fork.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 _loading = threading.Lock()
 
 

@@ -19,20 +19,23 @@ PROJECTION_SAMPLES = 8000
 
 
 class Engine(NamedTuple):
-    """How to run the backbone here and now. None of it changes a result, or is saved.
+    """How to run the backbone here and now. None of it is saved.
 
     Attributes:
         weights: A folder to use in place of the download.
         threads: For one view.
         remember: Keep the tokens in the cache on disk.
+        device: `"cuda"` computes in floats, which changes results slightly. Nothing else does.
     """
 
     weights: Path | None = None
     threads: int = 1
     remember: bool = False
+    device: str = "cpu"
 
     def tokens(self, backbone: Backbone, view: View) -> Array:
-        return backbone.load(self.weights, self.threads).tokens(view.pixels, self.remember)
+        network = backbone.load(self.weights, self.threads, self.device)
+        return network.tokens(view.pixels, self.remember)
 
 
 @dataclass(frozen=True, eq=False)

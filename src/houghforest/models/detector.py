@@ -112,7 +112,7 @@ class Detector:
                 raise InputError("fit takes a Dataset from read_dataset, or images and their boxes")
             images = dataset_from_arrays(images, boxes, labels, depths)
         dataset, settings, channels = images.for_training(), self.settings, self.channels
-        engine = Engine(self.weights, remember=True)
+        engine = Engine(self.weights, remember=True, device=self.device)
         workers = Workers(self.jobs, progress)
         with one_thread_each():
             if settings.method == "hfrf":
@@ -271,4 +271,4 @@ class Detector:
         return f"<Detector {self.settings.method} on {self.settings.features}: {state}>"
 
     def _search(self, progress: Progress = silent) -> Search:
-        return Search(self.trained, Engine(self.weights), self.jobs, progress)
+        return Search(self.trained, Engine(self.weights, device=self.device), self.jobs, progress)

@@ -57,7 +57,7 @@ def fit(
 ) -> Trained:
     """Train on every sample of `dataset`."""
     effort, random = EFFORTS[settings.effort], np.random.default_rng(settings.seed)
-    effort.backbone.load(engine.weights)
+    effort.backbone.load(engine.weights, device=engine.device)
     material, views = prepare(dataset, effort.budget, mirror, channels, workers, random)
     interest = [_interest(*pair) for pair in zip(views, material.labels(), strict=True)]
     features, grids = LearnedFeatures.learn(
