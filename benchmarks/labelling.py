@@ -23,7 +23,6 @@ RANKINGS: dict[str, Callable[[hf.Detections], float]] = {
     # The pool is shuffled and the sort is stable, so equal ranks choose at random.
     "random": lambda found: 0,
     "doubt": doubt,
-    "doubt per object": lambda found: doubt(found) / max(found.confidence.sum(), 1e-6),
 }
 
 

@@ -11,6 +11,8 @@ from rich.text import Text
 
 from houghforest.runtime import Progress
 
+NAME_ROOM = 12
+
 # Names of files and classes are printed as they are, never read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -38,9 +40,15 @@ def print_json(result: object) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> None:
     """Print a table whose first `names` columns hold words, and the others figures."""
+    tight = len("  ".join(header)) + NAME_ROOM > out.width
     grid = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, title in enumerate(header):
-        grid.add_column(Text(title), justify="left" if column < names else "right", overflow="fold")
+    for title in header[:names]:
+        grid.add_column(Text(title), overflow="fold")
+    for title in header[names:]:
+        # Where room is short, a title breaks between its words; a figure never does.
+        grid.add_column(
+            Text(title.replace(" ", "\n") if tight else title), justify="right", no_wrap=True
+        )
     for row in rows:
         grid.add_row(*(Text(str(cell)) for cell in row))
     out.print(grid)
