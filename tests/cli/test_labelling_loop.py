@@ -61,3 +61,20 @@ def test_inspect_points_at_a_label_that_was_left_out(project, run):
     assert [(s["image"], s["kind"]) for s in suspects[:1]] == [("scene0_000.png", "missing label")]
     assert "missing label" in run("inspect model --sheet doubts.png --data train.json").out
     assert Path("doubts.png").exists()
+
+
+def test_objects_outside_the_labelled_area_are_not_learned_as_background(project, run):
+    coco = json.loads(Path("train.json").read_text())
+    coco["categories"].append({"id": 9, "name": "_labelled_"})
+    areas = [
+        {"image_id": i["id"], "category_id": 9, "bbox": [0, 0, 96, 144]} for i in coco["images"]
+    ]
+    left = [each for each in coco["annotations"] if each["bbox"][0] < 96]
+    Path("train.json").write_text(json.dumps({**coco, "annotations": left + areas}))
+    run("train train.json -o half.safetensors")
+    scores = json.loads(run("evaluate half.safetensors test.json --json").out)
+    assert len(left) < 0.7 * len(coco["annotations"]) and set(scores["thresholds"]) == {
+        "disc",
+        "square",
+    }
+    assert scores["count_error"] < 0.1

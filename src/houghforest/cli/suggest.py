@@ -61,7 +61,7 @@ def suggest(
         console.note(
             f"Wrote {console.plural(len(rows), 'suggestion')}. Open them with `labelme {place}`, "
             "and correct each, or tick 'accepted' if it is right.\n"
-            f"Then train again, with {place} after your other labels if those are elsewhere."
+            f"Then train again. If your other labels are elsewhere, name both: train DATA {place}"
         )
     return 0 if len(seen) == len(images) else 1
 

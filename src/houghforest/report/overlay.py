@@ -29,8 +29,9 @@ def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
             _outline(canvas, crop, zoom, colour, thickness - 1)
         else:
             pictures.frame(canvas, found.xyxy[i] * zoom, colour, thickness)
-        if len(found) <= FEW_OBJECTS and found.confidence[i] < 1:
-            _tag(canvas, f"{found.confidence[i]:.2f}", found.xyxy[i] * zoom, colour)
+    for i in np.flatnonzero(found.confidence < 1) if len(found) <= FEW_OBJECTS else ():
+        text, colour = f"{found.confidence[i]:.2f}", class_colour(found.class_id[i])
+        _tag(canvas, text, found.xyxy[i] * zoom, colour)
     counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
     if len(counts) > len(pictures.PALETTE):
         counts = [each for each, n in zip(counts, found.counts.values(), strict=True) if n]
@@ -56,6 +57,8 @@ def _outline(canvas: Array, crop: Crop, zoom: float, colour: Colour, thickness: 
 
 
 def _tag(canvas: Array, text: str, box: Floats, colour: Colour) -> None:
-    x, y = round(box[0]), max(round(box[1]) - pictures.LINE_HEIGHT, 0)
-    canvas[y : y + pictures.LINE_HEIGHT, x : x + pictures.text_width(text) + 6] = colour
+    width = pictures.text_width(text) + 6
+    x = max(min(round(box[0]), canvas.shape[1] - width), 0)
+    y = max(round(box[1]) - pictures.LINE_HEIGHT, 0)
+    canvas[y : y + pictures.LINE_HEIGHT, x : x + width] = colour
     pictures.write(canvas, text, x + 3, y, pictures.PAPER)
