@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import houghforest as hf
 from houghforest.cli import COMMANDS, app
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -33,3 +34,8 @@ def test_the_reference_names_every_option():
     arguments = (a for name in COMMANDS for a in app[name].assemble_argument_collection())
     options = {a.name for a in arguments if a.show and a.name.startswith("--")}
     assert options and not {option for option in options if f"`{option}" not in reference}
+
+
+def test_the_python_reference_names_everything_public():
+    reference = (DOCS / "api.md").read_text("utf-8")
+    assert not [name for name in hf.__all__ if f"`{name}" not in reference]
