@@ -92,8 +92,10 @@ def _best_frames(frames: Sequence[Frame], xyxy: Floats) -> Ints:
     """For each box, the frame that owns it at the finest level that it fits in, or else -1."""
     best, centres, sides = np.full(len(xyxy), -1), boxes.centres(xyxy), boxes.sides(xyxy)
     for index in sorted(range(len(frames)), key=lambda i: -frames[i].level):
-        fits = (sides / frames[index].step).max(1) <= LARGEST_CELLS
-        best[frames[index].owns(centres) & (fits | (best < 0))] = index
+        frame = frames[index]
+        fits = frame.owns(centres) & ((sides / frame.step).max(1) <= LARGEST_CELLS)
+        # The frame that owns a detection may have been skipped for want of data.
+        best[fits | (frame.owns(centres, slack=1) & (best < 0))] = index
     return best
 
 

@@ -12,7 +12,7 @@ from houghforest.outlines.lattice import TokenView
 from houghforest.outlines.neighbourhood import Neighbourhood, Picture
 from houghforest.runtime import Workers
 
-RIVAL_CONFIDENCE = 0.25
+RIVAL_CONFIDENCE = 0.15
 """From this confidence a detection competes with stronger ones, whatever the user's threshold."""
 
 MOST_RIVALS = 5

@@ -42,8 +42,10 @@ BORDER_WEIGHT = 0.1
 SNAP_RADIUS = 0.05
 SNAP_SPREAD = 0.6
 
-TIGHTNESS = 0.6
+TIGHTNESS = 0.5
 """0 ignores that an object touches all four sides of its box, and 1 enforces it."""
+SPECK = 0.03
+"""A separate piece with less than this share of a mask is dropped."""
 
 
 class Cues(NamedTuple):
@@ -199,10 +201,18 @@ class Neighbourhood:
         """The own object's mask, at the image's resolution."""
         own = self.tightened(self.on_pixels(self.share_out(self.beliefs(prior, parts))))
         x0, y0, x1, y1 = self.lattice.extent.tolist()
-        return Crop.around(cv2.resize(own, (x1 - x0, y1 - y0)) > 0.5, x0, y0)
+        return Crop.around(cv2.resize(_without_specks(own), (x1 - x0, y1 - y0)) > 0.5, x0, y0)
 
     def _means(self, values: Floats) -> Floats:
         return region_sums(self._regions, values) / self._areas[:, None]
+
+
+def _without_specks(belief: Floats) -> Floats:
+    _, pieces = cv2.connectedComponents((belief > 0.5).astype(np.uint8))
+    sizes = np.bincount(pieces.ravel())
+    is_speck = sizes < SPECK * sizes[1:].sum()
+    is_speck[0] = False
+    return belief * ~is_speck[pieces]
 
 
 def _weigh(cues: Cues, weights: Cues) -> Floats:
