@@ -122,6 +122,6 @@ def test_an_outcome_comes_back_exactly(folder, model, assert_equal):
     found, size = model.predict(image.path, confidence=0, masks=True), hf.PixelSize(1, 2, "µm")
     with open_journal(Path("a.journal"), model.classes, {}) as journal:
         for some in found, found[:0], replace(found, outlines=None):
-            journal.add(image, Outcome(some, size))
-            assert_equal(journal.get(image).found, some)
-        assert journal.get(image).pixel_size == size
+            journal.add("key", Outcome(some, size))
+            assert_equal(journal.get("key").found, some)
+        assert journal.get("key").pixel_size == size

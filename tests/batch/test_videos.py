@@ -57,3 +57,11 @@ def test_a_video_that_was_cut_short_gives_its_frames_and_a_warning(tmp_path):
 def test_a_format_with_a_file_for_each_image_refuses_videos(folder, capsys):
     assert main(["predict", "model.safetensors", "clip.mp4", "-o", "out", "--format", "yolo"]) == 1
     assert "coco or csv" in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_a_bad_scale_is_refused_once_and_a_stated_one_is_recorded(folder, capsys):
+    line = ["predict", "model.safetensors", "images", "clip.mp4", "--every", "9", "-o", "a.csv"]
+    assert main([*line, "--scale", "0"]) == 1 and capsys.readouterr().err.count("the scale is") == 1
+    assert main([*line, "--scale", "image"]) == 0
+    rows = list(csv.DictReader(Path("a.csv").read_text().splitlines()))
+    assert float(rows[-1]["scale"]) == pytest.approx(2 * float(rows[0]["scale"]), rel=1e-3)

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import numpy as np
@@ -81,6 +82,17 @@ def test_a_window_takes_memory_for_itself_alone(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24 and np.count_nonzero(part.pixels) == 12 * 12 * 3
+
+
+def test_decoded_tiles_are_freed_with_their_image(tmp_path, read_lazily):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.zeros((2048, 2048), "u1"), tile=(512, 512))
+    gc.disable()
+    tracemalloc.start()
+    read_lazily(path).thinned(64)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.enable()
+    assert held < 2**20
 
 
 def test_a_file_cut_short_is_named_when_its_end_is_read(tmp_path, read_lazily):

@@ -41,6 +41,9 @@ class _Carrier(WorkerPlugin):
     def __init__(self, job: Job) -> None:
         self.job = job
 
+    def setup(self, worker: Any) -> None:
+        self.job.model.prepare()
+
 
 def spread(
     client: Any, job: Job, tasks: Iterable[Task | None]

@@ -38,6 +38,7 @@ class Job:
     every: int = 1
 
     def __post_init__(self) -> None:
+        self.model.check(self.confidence, self.scale)
         if self.every < 1:
             raise InputError(f"every is {self.every}, but it must be at least 1")
 

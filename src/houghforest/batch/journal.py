@@ -20,7 +20,7 @@ _APPLICATION = int.from_bytes(b"hgfj")
 
 
 class Journal:
-    """Each image's outcome, under the path, size and time of change of its file."""
+    """Each image's outcome, under its `key_of`."""
 
     def __init__(self, path: Path, database: sqlite3.Connection, classes: tuple[str, ...]) -> None:
         self._path, self._database, self._classes = path, database, classes
@@ -29,17 +29,17 @@ class Journal:
         """How many outcomes it holds."""
         return self._database.execute("SELECT count(*) FROM outcomes").fetchone()[0]
 
-    def get(self, image: ImageFile) -> Outcome | None:
+    def get(self, key: str | None) -> Outcome | None:
         """The outcome of an image that has not changed since."""
         with reading(self._path, "a journal (--restart discards it)"):
             query = "SELECT facts, arrays FROM outcomes WHERE image = ?"
-            row = self._database.execute(query, [_key(image)]).fetchone()
+            row = self._database.execute(query, [key]).fetchone()
             return row and _unpacked(row[0], row[1], self._classes)
 
-    def add(self, image: ImageFile, outcome: Outcome) -> None:
+    def add(self, key: str | None, outcome: Outcome) -> None:
         """Keep an outcome. A kill leaves it whole or absent."""
         with _writing(self._path):
-            row = _key(image), *_packed(outcome)
+            row = key, *_packed(outcome)
             self._database.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
 
 
@@ -109,7 +109,8 @@ def _writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be written: {cause}") from error
 
 
-def _key(image: ImageFile) -> str | None:
+def key_of(image: ImageFile) -> str | None:
+    """The path, size and time of change of the file. Take it before the file is read."""
     with suppress(OSError):
         status, frame = image.path.stat(), image.frame and image.frame[0]
         return json.dumps([str(image.path.resolve()), frame, status.st_size, status.st_mtime_ns])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from houghforest.batch.job import Job, Outcome, Task
-from houghforest.batch.journal import Journal
+from houghforest.batch.journal import Journal, key_of
 from houghforest.data import Detections, PixelSize, Raster
 from houghforest.data.arrays import Array
 from houghforest.errors import InputError, InputWarning
@@ -91,19 +91,20 @@ def findings(
     progress: Progress = silent,
 ) -> Iterator[Finding]:
     """What the journal holds is not searched again. The rest enter it once they have been used."""
-    waiting: deque[tuple[ImageFile, Task, Outcome | None]] = deque()
+    waiting: deque[tuple[ImageFile, Task, str | None, Outcome | None]] = deque()
 
     def tasks(some: Iterable[ImageFile]) -> Iterator[Task | None]:
         for file in some:
             for image, task in _tasks_in(file, job, failed, progress):
-                known = journal.get(image) if journal else None
-                waiting.append((image, task, known))
+                key = key_of(image) if journal else None
+                known = journal.get(key) if journal else None
+                waiting.append((image, task, key, known))
                 yield None if known else task
 
     place = {file.path: number for number, file in enumerate(files)}
     progress("Finding objects", 0, len(files))
     for outcome in _outcomes(job, files, tasks, client, progress):
-        image, task, known = waiting.popleft()
+        image, task, key, known = waiting.popleft()
         if isinstance(outcome, InputError):
             failed(outcome)
         elif known:
@@ -111,7 +112,7 @@ def findings(
         elif outcome:
             yield Finding(image, *outcome, task.source)
             if journal:
-                journal.add(image, outcome)
+                journal.add(key, outcome)
         progress("Finding objects", place[image.path] + (image.frame is None), len(files))
 
 

@@ -1,6 +1,6 @@
 """Windows of a large TIFF, from only the tiles or strips that they touch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
@@ -25,21 +25,16 @@ class Segments:
 
     def __init__(self, path: Path, pages: Sequence[Any]) -> None:
         first = pages[0].keyframe
-        planes, _, self._height, self._width, self._samples = first.shaped
-        self._path, self._dtype, self._blank = path, first.dtype, first.nodata
+        planes, _, _, _, self._samples = first.shaped
+        self._dtype, self._blank = first.dtype, first.nodata
         self._layers = list(product(range(len(pages)), range(planes)))
-        load: Callable[..., Array | None]
-        if all(page.is_final for page in pages):
-            self._rows, self._columns = BAND_ROWS, self._width
-            stored = first.dtype.newbyteorder(first.parent.byteorder)
-            load = partial(self._plain, [page.dataoffsets[0] for page in pages], stored)
-        else:
-            self._rows = first.tilelength or min(first.rowsperstrip, self._height)
-            self._columns = first.tilewidth or self._width
-            load = partial(self._decoded, [_Packed(page) for page in pages])
+        kind = _Plain if all(page.is_final for page in pages) else _Packed
+        readers = [kind(path, page) for page in pages]
+        self._rows, self._columns = readers[0].shape
         self.pixel_bytes = len(self._layers) * self._samples * self._dtype.itemsize
         self.segment_bytes = self._rows * self._columns * self._samples * self._dtype.itemsize
-        self._segment = lru_cache(KEPT_BYTES // self.segment_bytes)(load)
+        kept = lru_cache(KEPT_BYTES // self.segment_bytes)
+        self._segment = kept(lambda page, *place: readers[page].segment(*place))
 
     def __call__(self, window: tuple[int, ...]) -> Array:
         x0, y0, x1, y1 = window
@@ -55,37 +50,46 @@ class Segments:
                 target[: piece.shape[0], : piece.shape[1]] = piece
         return pixels.reshape(*shape[:2], -1)
 
-    def _plain(
-        self, starts: Sequence[int], stored: np.dtype, page: int, plane: int, row: int, _: int
-    ) -> Array:
-        top, row_bytes = row * self._rows, self._width * self._samples * stored.itemsize
-        start = starts[page] + (plane * self._height + top) * row_bytes
-        content = self._bytes(start, min(self._rows, self._height - top) * row_bytes)
-        return np.frombuffer(content, stored).reshape(-1, self._width, self._samples)
 
-    def _decoded(
-        self, pages: Sequence["_Packed"], page: int, plane: int, row: int, column: int
-    ) -> Array | None:
-        """`None` for a segment that a sparse file leaves out."""
-        down, across = -(-self._height // self._rows), -(-self._width // self._columns)
-        index, packed = (plane * down + row) * across + column, pages[page]
-        if not (packed.starts[index] and packed.lengths[index]):
-            return None
-        return packed.decode(self._bytes(packed.starts[index], packed.lengths[index]), index)[0][0]
+class _Plain:
+    """A page whose rows lie in the file as they would in memory."""
 
-    def _bytes(self, start: int, length: int) -> bytes:
-        with self._path.open("rb") as file:
-            if start + length > file.seek(0, 2):
-                raise ValueError("it was cut short")
-            file.seek(start)
-            return file.read(length)
+    def __init__(self, path: Path, page: Any) -> None:
+        self._path, self._start = path, page.dataoffsets[0]
+        self._stored = page.keyframe.dtype.newbyteorder(page.parent.byteorder)
+        _, _, self._height, *self._row = page.keyframe.shaped
+        self.shape: tuple[int, int] = BAND_ROWS, self._row[0]
+
+    def segment(self, plane: int, row: int, column: int) -> Array | None:
+        top, row_bytes = row * BAND_ROWS, self._row[0] * self._row[1] * self._stored.itemsize
+        start = self._start + (plane * self._height + top) * row_bytes
+        content = _bytes(self._path, start, min(BAND_ROWS, self._height - top) * row_bytes)
+        return np.frombuffer(content, self._stored).reshape(-1, *self._row)
 
 
 class _Packed:
-    """What it takes to decode a page's segments once its file is closed."""
+    """A page of tiles or strips, each decoded by itself."""
 
-    def __init__(self, page: Any) -> None:
-        self.starts, self.lengths = page.dataoffsets, page.databytecounts
-        self.decode = partial(
-            page.keyframe.decode, jpegtables=page.jpegtables, jpegheader=page.keyframe.jpegheader
-        )
+    def __init__(self, path: Path, page: Any) -> None:
+        key = page.keyframe
+        self._path, self._starts, self._lengths = path, page.dataoffsets, page.databytecounts
+        self._decode = partial(key.decode, jpegtables=page.jpegtables, jpegheader=key.jpegheader)
+        rows = key.tilelength or min(key.rowsperstrip, key.imagelength)
+        self.shape: tuple[int, int] = rows, key.tilewidth or key.imagewidth
+        self._down, self._across = -(-key.imagelength // rows), -(-key.imagewidth // self.shape[1])
+
+    def segment(self, plane: int, row: int, column: int) -> Array | None:
+        """`None` for a segment that a sparse file leaves out."""
+        index = (plane * self._down + row) * self._across + column
+        start, length = self._starts[index], self._lengths[index]
+        if not (start and length):
+            return None
+        return self._decode(_bytes(self._path, start, length), index)[0][0]
+
+
+def _bytes(path: Path, start: int, length: int) -> bytes:
+    with path.open("rb") as file:
+        if start + length > file.seek(0, 2):
+            raise ValueError("it was cut short")
+        file.seek(start)
+        return file.read(length)

@@ -20,7 +20,7 @@ from houghforest.models.choices import Device, Effort, Features, Method, StatedS
 from houghforest.models.explanation import Explanation, explain
 from houghforest.models.masks import find_with_masks
 from houghforest.models.region_detector import InstanceModel
-from houghforest.models.scale_check import choose_scale
+from houghforest.models.scale_check import choose_scale, usable
 from houghforest.models.search import Search
 from houghforest.models.trained import Settings, Trained
 from houghforest.runtime import Progress, Workers, one_thread_each, silent, thread_count
@@ -143,14 +143,11 @@ class Detector:
             depth: A depth map, for a model that was trained with them.
             progress: Told of the tiles of a large image.
         """
-        if confidence is not None and not 0 <= confidence <= 1:
-            raise InputError(f"confidence is {confidence}, but it must be from 0 to 1")
+        self.check(confidence, scale)
         model, raster = self.model, as_raster(image, depth)
         least = model.thresholds if confidence is None else np.full(len(self.classes), confidence)
         with one_thread_each():
             if isinstance(model, InstanceModel):
-                if scale is not None:
-                    raise InputError("an hfrf model sees each image whole, and takes no scale")
                 found = model.find(raster, self.weights)
                 found = found if masks else replace(found, outlines=None)
                 return found[found.confidence >= least[found.class_id]]
@@ -190,6 +187,15 @@ class Detector:
         twin = copy.copy(self)
         twin.jobs = jobs
         return twin
+
+    def check(self, confidence: float | None, scale: StatedScale) -> None:
+        """Raise `InputError` unless `predict` can take these settings."""
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InputError(f"confidence is {confidence}, but it must be from 0 to 1")
+        if scale is not None and isinstance(self.model, InstanceModel):
+            raise InputError("an hfrf model sees each image whole, and takes no scale")
+        if scale is not None and scale != "image":
+            usable(self.trained, scale)
 
     def prepare(self) -> None:
         """Load the backbone now, so that missing weights or a missing GPU show before any work."""

@@ -55,7 +55,7 @@ def choose_scale(search: Search, rasters: Iterable[Raster], stated: StatedScale 
         return Verdict(1)
     growth = math.sqrt(math.prod(first.size)) / model.scale.image_sizes[1]
     if stated is not None:
-        return Verdict(_usable(model, growth if stated == "image" else stated))
+        return Verdict(usable(model, growth if stated == "image" else stated))
     expected = growth if model.scale.follows_image else 1.0
     if math.prod(first.size) > LARGEST_PHOTOGRAPH and not _is_familiar(model, growth):
         return Verdict(1.0)
@@ -87,7 +87,8 @@ def _finest(model: Trained) -> float:
     return model.features.cell / (2 * MAX_ENLARGEMENT) / model.scale.step
 
 
-def _usable(model: Trained, scale: float) -> float:
+def usable(model: Trained, scale: float) -> float:
+    """The scale, or an `InputError`."""
     if isinstance(scale, str) or not _finest(model) <= scale <= 1e4:
         raise InputError(
             f"the scale is {scale!r}, but for this model it must be 'image' or a number from "

@@ -207,10 +207,10 @@ def _number(cell: str, thousands: str = "") -> float | None:
 def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
     """Writes each result that it is sent, until it is sent `None`."""
     table = csv.writer(file)
-    table.writerow(
-        ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "confidence"]
-    )
+    edges = "xmin", "ymin", "xmax", "ymax"
+    table.writerow(["filename", "width", "height", "class", *edges, "confidence", "scale"])
     while result := (yield):
         image = [as_text(result.image.name), *result.found.size]
         rows = [[*image, as_text(name), *box, score] for name, box, score in result.rows()]
-        table.writerows(rows or [image + [""] * 6])
+        scale = result.circumstances().get("scale", "")
+        table.writerows([*row, scale] for row in rows or [image + [""] * 6])
