@@ -92,6 +92,26 @@ def test_one_image_is_enough_for_any_variant(train, variant):
     assert hf.evaluate(model, train[:1]).pixel_accuracy > 0.9
 
 
+@pytest.mark.parametrize("features", ["classic", "dinov2"])
+def test_a_class_that_shows_only_in_a_fifth_band_is_learned(train, features, tmp_path):
+    def in_five_bands(sample):
+        bands = np.full((144, 192, 5), 100, np.uint8)
+        bands[sample.objects.mask.any(0), 4] = 230
+        return replace(
+            sample, read=lambda: Raster(bands), read_classes=lambda: bands[..., 4] // 200
+        )
+
+    dataset = replace(train, samples=list(map(in_five_bands, train[:3])))
+    hf.Segmenter(features).fit(dataset[:2]).save(tmp_path / "model.safetensors")
+    assert hf.evaluate(hf.load(tmp_path / "model.safetensors"), dataset[2:]).class_accuracy > 0.9
+
+
+def test_a_single_class_is_everywhere(train):
+    sample = replace(train[0], read_classes=lambda: np.zeros((144, 192), int))
+    model = hf.Segmenter("classic").fit(replace(train, samples=[sample], classes=("ground",)))
+    assert not model.predict(train[1].read()).any()
+
+
 def test_mistakes_are_named(scenes, train, model):
     with pytest.raises(hf.InputError, match="no label images"):
         hf.Segmenter("classic").fit(scenes(2))

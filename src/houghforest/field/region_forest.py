@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from houghforest.data import boxes
-from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.data.arrays import Bools, Floats, Ints, expect
 from houghforest.field.potentials import (
     FIRST_WEIGHT,
     Evidence,
@@ -28,13 +28,16 @@ from houghforest.runtime import Workers
 TREES = 10
 COORDINATE_GROWTH = Growth(depth=15, leaf=30, tests=64)
 DIRECTION_GROWTH = Growth(depth=15, leaf=30, tests=1)
+DIRECTION_SHARE, DIRECTION_RIDGE = 0.6, 100.0
+
 BALANCE = 0.8
 """Classes are weighted by their frequency to minus this power."""
 SMOOTHING = 0.02
 """The share of a region's class probabilities that is spread evenly."""
 CONTENDER = 0.6
 """An image's field has the classes that reach this share of some region's best probability."""
-DIRECTION_SHARE, DIRECTION_RIDGE = 0.6, 100.0
+MOST_CONTENDERS = 24
+"""An edge's table grows with the square of this."""
 
 
 class RegionGraph(NamedTuple):
@@ -140,9 +143,8 @@ class RegionForest:
         leaves = self.leaves(graph)
         of_trees = self.beliefs(leaves)
         pooled = of_trees.mean(0, keepdims=True)
-        contends = (pooled >= CONTENDER * pooled.max(2, keepdims=True)).any((0, 1))
         countable = (np.arange(self.class_count) != BACKGROUND) & (self.statistics.boxes.size > 0)
-        classes = np.flatnonzero(contends | (countable.any() & ~countable))
+        classes = _contenders(pooled[0], always=countable.any() & ~countable)
         belief = (of_trees if by_tree else pooled)[..., classes]
 
         relations = VARIANTS[self.variant][graph.relations]
@@ -208,6 +210,13 @@ class RegionForest:
     def _variant_statistics(self) -> LeafStatistics:
         seen = VARIANTS[self.variant][self.statistics.near_relation]
         return self.statistics._replace(near_relation=seen)
+
+
+def _contenders(belief: Floats, always: Bools) -> Ints:
+    """The classes that an image may hold."""
+    votes = (belief >= CONTENDER * belief.max(1, keepdims=True)).sum(0) + always * (len(belief) + 1)
+    leading = np.argsort(-votes, kind="stable")[:MOST_CONTENDERS]
+    return np.sort(leading[votes[leading] > 0])
 
 
 def _split_vectors(vectors: Floats) -> Floats:

@@ -128,12 +128,10 @@ def label_regions(sample: Sample, hierarchy: Hierarchy) -> RegionSamples:
     zoom = np.tile(np.divide(size, objects.size), 2)
 
     def covered(box: Floats, crop: Crop | None = None) -> Crop:
-        has_outline = crop is not None and crop.area > 0
-        pixels, edges = (crop.pixels, crop.box) if crop and has_outline else (np.ones((1, 1)), box)
+        pixels, edges = (crop.pixels, crop.box) if crop and crop.area else (np.ones((1, 1)), box)
         x0, y0, x1, y1 = np.rint(edges * zoom).astype(int).tolist()
-        return Crop(x0, y0, resized_labels(pixels, (max(x1 - x0, 1), max(y1 - y0, 1))) > 0).crop(
-            size
-        )
+        stretched = resized_labels(pixels, (max(x1 - x0, 1), max(y1 - y0, 1)))
+        return Crop(x0, y0, stretched > 0).crop(size)
 
     cover = [covered(*each) for each in zip(objects.xyxy, objects.crops, strict=True)]
     ignored = [covered(box) for box in (*sample.objects.xyxy[sample.crowd], *sample.ignore)]
@@ -168,9 +166,8 @@ def instances(
         belief = np.average(evidence.belief[0, members, label], weights=hierarchy.areas[members])
         sides = crops[-1].pixels.shape[::-1] * zoom
         mean, spread = forest.log_sides[evidence.classes[label]]
-        traits.append(
-            [1, belief, np.linalg.norm((np.log(sides) - mean) / (spread + SIZE_TOLERANCE))]
-        )
+        oddness = np.linalg.norm((np.log(sides) - mean) / (spread + SIZE_TOLERANCE))
+        traits.append([1, belief, oddness])
     xyxy = boxes.as_boxes([crop.box for crop in crops])
     table = np.array(traits).reshape(-1, len(scoring))
     confidence = scipy.special.expit(table @ scoring)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from houghforest.data import Dataset, Raster, Sample
-from houghforest.data.arrays import Bools, Ints
+from houghforest.data.arrays import Bools, Ints, expect
 from houghforest.errors import InputError
 from houghforest.features import cache
 from houghforest.features.dinov2 import Backbone
@@ -23,6 +23,7 @@ from houghforest.models.choices import Features
 from houghforest.regions.describer import Describer, Regions, Tokens, working_copy
 from houghforest.regions.hierarchy import Hierarchy
 from houghforest.regions.relations import VARIANTS, relate
+from houghforest.regions.textons import TEXTURE_RESPONSES
 from houghforest.runtime import Workers
 
 MOST_IMAGES = 600
@@ -60,8 +61,9 @@ class RegionReader:
     describer: Describer
 
     def __post_init__(self) -> None:
-        projection = self.describer.token_projection
-        width = self.backbone and self.backbone.width(len(self.intensity.low))
+        projection, bands = self.describer.token_projection, len(self.intensity.low)
+        expect(self.describer.textons.spread, np.float32, bands + TEXTURE_RESPONSES)
+        width = self.backbone and self.backbone.width(bands)
         if width != (projection and len(projection.basis)):
             raise ValueError("the projection does not fit the backbone")
 
@@ -107,7 +109,7 @@ class Solution(NamedTuple):
 HeldBack = list[tuple[Sample, Solution]]
 
 
-class Trained(NamedTuple):
+class Learned(NamedTuple):
     """A model's parts, and its solutions for training images that were hidden from it meanwhile."""
 
     reader: RegionReader
@@ -117,7 +119,7 @@ class Trained(NamedTuple):
 
 def train(
     dataset: Dataset, label: Labeller, class_count: int, settings: RegionSettings, workers: Workers
-) -> Trained:
+) -> Learned:
     """Grow a forest without some images, weight its field on those, and grow it again on all."""
     rng = np.random.default_rng(settings.seed)
     samples = [dataset[i] for i in np.sort(rng.permutation(len(dataset))[:MOST_IMAGES]).tolist()]
@@ -148,7 +150,7 @@ def train(
     forest = grow(list(images.values()))
     hidden = [sample for sample in hidden if sample in images]
     if not 0 < len(hidden) < len(images):
-        return Trained(reader, forest, [])
+        return Learned(reader, forest, [])
     trial = grow([image for sample, image in images.items() if sample not in hidden])
     trial = trial.weighted_on([images[sample] for sample in hidden], workers)
 
@@ -157,7 +159,7 @@ def train(
         return sample, Solution.best(kept[sample], evidence, trial.field(evidence), restarts=1)
 
     held_back = workers.map(solved, hidden, "Checking")
-    return Trained(reader, replace(forest, weights=trial.weights), held_back)
+    return Learned(reader, replace(forest, weights=trial.weights), held_back)
 
 
 def graph_of(regions: Regions) -> RegionGraph:
@@ -181,9 +183,8 @@ def resized_labels(labels: Ints, size: Sequence[int]) -> Ints:
 def _with_data(samples: RegionSamples, hierarchy: Hierarchy, valid: Bools | None) -> RegionSamples:
     if valid is None:
         return samples
-    share = (
-        hierarchy.sums(resized_labels(valid, hierarchy.finest.shape[::-1]))[:, 0] / hierarchy.areas
-    )
+    with_data = resized_labels(valid, hierarchy.finest.shape[::-1])
+    share = hierarchy.sums(with_data)[:, 0] / hierarchy.areas
     return RegionSamples(*(column[share[samples.regions] >= LEAST_SHARE] for column in samples))
 
 

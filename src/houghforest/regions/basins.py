@@ -90,7 +90,7 @@ def _join_small_basins(order: Ints, height: int, width: int, least_area: int) ->
 
 
 def find_borders(regions: Ints, contours: Floats) -> Borders:
-    """The borders in a map of region numbers."""
+    """The borders in a map of region numbers, each of which covers one connected piece."""
     table = _tally_borders(regions, contours, int(regions.max()) + 1)
     return Borders(table[:, :2].astype(np.int32), table[:, 2], table[:, 3] / table[:, 2])
 

@@ -13,6 +13,7 @@ STRIDE = 2
 """Responses are kept at every second pixel: they are smooth, and regions only count them."""
 
 OCTAVES = 3
+TEXTURE_RESPONSES = 3 * OCTAVES
 ORIENTATIONS = 6
 KMEANS_STEPS = 8
 
