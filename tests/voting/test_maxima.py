@@ -28,7 +28,8 @@ def naive_peaks(votes, weights):
 def naive_suppress(xyxy, scores, classes):
     overlap, result = boxes.iou(xyxy, xyxy), np.zeros(len(scores))
     same = overlap > maxima.SAME
-    alike = np.where(same, 0, np.exp(-(overlap**2) / maxima.SOFTNESS))
+    inside = boxes.intersections(xyxy, xyxy) / np.minimum.outer(*[boxes.areas(xyxy)] * 2)
+    alike = ~same * np.exp(-(overlap**2) / maxima.SOFTNESS) * (1 - maxima.NESTED * inside**4)
     factors = np.where(classes[:, None] == classes, alike, np.where(same, maxima.OTHER_CLASS, 1))
     for i in np.argsort(-scores):
         lowered = scores[i] * factors[i]

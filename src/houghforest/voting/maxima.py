@@ -16,8 +16,9 @@ EXPLAINED = 0.55
 SAME = 0.7
 """From this IoU on, two boxes are one object."""
 
-SOFTNESS = 0.35
-"""A lesser overlap lowers the weaker score by `exp(-iou ** 2 / SOFTNESS)`."""
+SOFTNESS, NESTED = 0.2, 0.5
+"""A lesser overlap lowers the weaker score by `exp(-iou ** 2 / SOFTNESS)`, and by up to `NESTED`
+more where one box lies inside the other, as a part does in its whole."""
 
 OTHER_CLASS = 0.4
 """What is left of a score when a stronger detection gives the same object another class."""
@@ -34,11 +35,11 @@ def peaks(votes: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def distinct(xyxy: Floats, scores: Floats, overlap: float) -> Ints:
     """The boxes that no stronger one overlaps by more than `overlap`."""
-    return np.flatnonzero(suppress(xyxy, scores, np.zeros(len(xyxy), int), overlap, np.inf))
+    return np.flatnonzero(suppress(xyxy, scores, np.zeros(len(xyxy), int), overlap, soft=False))
 
 
 def suppress(
-    xyxy: Floats, scores: Floats, classes: Ints, same: float = SAME, softness: float = SOFTNESS
+    xyxy: Floats, scores: Floats, classes: Ints, same: float = SAME, soft: bool = True
 ) -> Floats:
     """The scores after suppression; 0 for a duplicate. A score depends only on stronger boxes."""
     by_left = np.argsort(xyxy[:, 0], kind="stable")
@@ -48,16 +49,26 @@ def suppress(
     first = np.searchsorted(np.maximum.accumulate(xyxy[:, 2]), xyxy[:, 0])
     last = np.searchsorted(xyxy[:, 0], xyxy[:, 2])
     order = np.argsort(-result, kind="stable")
-    _decay(xyxy, result, classes[by_left].astype(np.int64), order, first, last, same, softness)
+    _decay(xyxy, result, classes[by_left].astype(np.int64), order, first, last, same, soft)
     return result[np.argsort(by_left)]
+
+
+@inlined
+def _area(box: Floats) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 @inlined
 def _iou(a: Floats, b: Floats) -> float:
     width = max(min(a[2], b[2]) - max(a[0], b[0]), np.float32(0))
     shared = width * max(min(a[3], b[3]) - max(a[1], b[1]), np.float32(0))
-    both = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-    return shared / (both - shared + np.float32(1e-12))
+    return shared / (_area(a) + _area(b) - shared + np.float32(1e-12))
+
+
+@inlined
+def _softly(overlap: float, area: float, other_area: float) -> float:
+    inside = overlap * (area + other_area) / (1 + overlap) / min(area, other_area)
+    return np.exp(-(overlap**2) / SOFTNESS) * (1 - NESTED * inside**4)
 
 
 @inlined
@@ -108,7 +119,7 @@ def _decay(
     first: Ints,
     last: Ints,
     same: float,
-    softness: float,
+    soft: bool,
 ) -> None:
     settled = np.zeros(len(scores), np.bool_)
     for i in order:
@@ -118,8 +129,10 @@ def _decay(
             if overlap > 0 and settled[j]:
                 if classes[i] != classes[j]:
                     lowered = OTHER_CLASS if overlap > same else 1.0
+                elif overlap > same:
+                    lowered = 0.0
                 else:
-                    lowered = 0.0 if overlap > same else np.exp(-(overlap**2) / softness)
+                    lowered = _softly(overlap, _area(xyxy[i]), _area(xyxy[j])) if soft else 1.0
                 # A neighbour that was itself lowered cannot push this box below itself.
                 if scores[j] > scores[i] * lowered:
                     factor = min(factor, lowered)
