@@ -7,6 +7,7 @@ import pytest
 import houghforest as hf
 from houghforest.data import Raster, boxes
 from houghforest.features.learned import Engine
+from houghforest.features.scale import Resolution, Scale
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +87,16 @@ def test_tiles_without_data_are_skipped(model, scenes, views):
     found = model.predict(Raster(sample.read().pixels, valid), masks=True, scale=1)
     assert len(views) == 1 and len(found) and not (found.mask & ~valid).any()
     assert not len(model.predict(Raster(sample.read().pixels, valid & False), masks=True))
+
+
+def test_a_mosaic_is_learned_about_as_finely_as_its_parts():
+    def labels(xyxy, side):
+        return hf.Detections(
+            xyxy, np.zeros(len(xyxy), int), np.ones(len(xyxy)), ("a",), (side,) * 2
+        )
+
+    own = boxes.as_boxes([[0, 0, 200, 200], [500, 0, 700, 200], [200, 500, 400, 700]])
+    joined = np.concatenate([own + np.tile(place, 2) * 700 for place in np.ndindex(5, 5)])
+    sets = [labels(own, 700)] * 25, [labels(joined, 3500)], [labels(joined, 20_000)]
+    steps = [Scale.learn(each, Resolution(600, 2.2, 8.5), 14).step for each in sets]
+    assert steps == pytest.approx([steps[0]] * 3, rel=0.15)

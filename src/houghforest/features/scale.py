@@ -24,6 +24,9 @@ TILE_CELLS = 40, 80
 MAX_ENLARGEMENT = 6
 """Past this, more cells hold no more information."""
 
+USUAL_IMAGES, PIECE_OBJECTS, PIECE_PIXELS = 30, 3, 640
+"""Fewer images count as up to that many pieces, each with at least these objects and this side."""
+
 
 class Resolution(NamedTuple):
     """How finely to look. Sizes are square roots of areas, with every class counted equally.
@@ -108,7 +111,7 @@ class Scale:
         sides, typical, quantile = known.sides, known.images[1], known.quantile
         sizes = np.sqrt(sides.prod(1))
         step = max(
-            typical / np.sqrt(resolution.image_cells),
+            _piece(labels, typical) / np.sqrt(resolution.image_cells),
             quantile(sizes, 0.5) / resolution.usual_cells,
         )
         step = min(step, quantile(sizes, 0.25) / resolution.small_cells)
@@ -161,6 +164,15 @@ class Scale:
         starts = np.linspace(0, length - span, count).round().astype(int)
         seams = [-np.inf, *((starts[1:] + starts[:-1] + span) / 2).tolist(), np.inf]
         return [((x, x + span), own, seams[i : i + 2]) for i, x in enumerate(starts.tolist())]
+
+
+def _piece(labels: Sequence[Detections], typical: float) -> float:
+    """The size of what counts as one image, so that a mosaic is seen as finely as its parts."""
+    pieces = min(USUAL_IMAGES, sum(map(len, labels)) / PIECE_OBJECTS) / len(labels)
+    if pieces <= 1 or typical <= PIECE_PIXELS:
+        return typical
+    labelled = [np.ptp(each.xyxy.reshape(-1, 2), axis=0).prod() for each in labels if len(each)]
+    return float(np.clip(np.sqrt(np.median(labelled) / pieces), PIECE_PIXELS, typical))
 
 
 def _follows_image(sizes: Floats, image_sizes: Floats, classes: Floats) -> bool:
