@@ -8,7 +8,7 @@ import numpy as np
 from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.metrics.matching import Matches
 
-THRESHOLD_RANGE = 0.2, 0.6
+THRESHOLD_RANGE = 0.12, 0.6
 POOLED_OBJECTS = 20
 """A class with this many objects has a threshold halfway between its own and the common one."""
 

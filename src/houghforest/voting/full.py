@@ -31,13 +31,16 @@ class Full:
         examples: Sequence[Example],
         class_count: int,
         trees: int,
+        steps: int,
         workers: Workers,
         random: np.random.Generator,
     ) -> tuple["Full", list[Candidates]]:
         """The finder, and its out-of-fold candidates for each example."""
         parts = learn_parts(examples)
         voter, found = Voter.train(examples, parts, class_count, trees, workers, random)
-        polish, candidates = Polish.train(examples, found, parts, class_count, workers, random)
+        polish, candidates = Polish.train(
+            examples, found, parts, class_count, workers, random, steps
+        )
         return cls(voter, polish), candidates
 
     def __call__(self, grid: Grid) -> Candidates:

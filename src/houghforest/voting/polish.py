@@ -14,20 +14,25 @@ from houghforest.runtime import Workers
 from houghforest.voting.evidence import Evidence
 from houghforest.voting.examples import Example, Labels, class_weights
 from houghforest.voting.maxima import distinct
-from houghforest.voting.network import Network, cross_entropy, huber, softmax
+from houghforest.voting.network import Network, Slope, cross_entropy, huber, softmax
 from houghforest.voting.stage import Ballot
 from houghforest.voting.voter import Hypotheses
 
 EDGE_ERRORS = 0.2, 0.08
 """One refiner for each: it learns to undo errors of about this share of a box's side."""
 
-EDGE_SAMPLES, EDGE_STEPS = 8000, 400
+STEPS = 400
+"""Of each network's training. More do not help: the few objects are soon learned by heart."""
+
+EDGE_SAMPLES, SCORE_SAMPLES = 20, 8
+"""Jittered true boxes for each step."""
+
 EDGE_GAIN = 5.0
 LEAST_SIDE = 0.2
 CONVERGED = 0.85
 """Refined boxes that overlap this much are judged once."""
 
-SCORE_SAMPLES, SCORE_ERROR, SCORE_STEPS = 3000, 0.15, 400
+SCORE_ERROR = 0.15
 MOST_HYPOTHESES = 40_000
 FIT_RANGE = 0.3, 0.8
 """The rescorer's target rises from 0 to 1 over this range of IoU, so tight boxes rank first."""
@@ -70,22 +75,23 @@ class Polish:
         class_count: int,
         workers: Workers,
         random: np.random.Generator,
+        steps: int = STEPS,
     ) -> tuple["Polish", list[Candidates]]:
         """From out-of-fold hypotheses; also gives each example's out-of-fold candidates."""
         pairs = zip(examples, hypotheses, strict=True)
         lessons = [_Lesson(Evidence.of(e.grid, parts, h.ballot), e.labels, h) for e, h in pairs]
-        school = _School(lessons, class_weights(examples, class_count), workers, random)
-        steps = len(EDGE_ERRORS) + 1
+        school = _School(lessons, class_weights(examples, class_count), steps, workers, random)
+        networks = len(EDGE_ERRORS) + 1
         refiners: list[Network] = []
         for error in EDGE_ERRORS:
-            workers.progress("Learning boxes", len(refiners), steps)
+            workers.progress("Learning boxes", len(refiners), networks)
             refiners.append(school.refiner(error))
         refined = workers.map(lambda x: _refine(refiners, x.evidence, x.found, x.labels), lessons)
-        workers.progress("Learning boxes", len(refiners), steps)
+        workers.progress("Learning boxes", len(refiners), networks)
         polish = cls(parts, tuple(refiners), school.rescorer(refined))
         judged = [(x.evidence, found, x.labels) for x, found in zip(lessons, refined, strict=True)]
         candidates = workers.map(lambda job: polish._judge(*job), judged)
-        workers.progress("Learning boxes", steps, steps)
+        workers.progress("Learning boxes", networks, networks)
         return polish, candidates
 
     def __call__(self, grid: Grid, found: Hypotheses) -> Candidates:
@@ -132,6 +138,7 @@ class _School(NamedTuple):
 
     lessons: Sequence[_Lesson]
     rarity: Floats
+    steps: int
     workers: Workers
     random: np.random.Generator
 
@@ -141,10 +148,9 @@ class _School(NamedTuple):
             moves = ((truth - xyxy) / np.tile(boxes.sides(xyxy), 2)).clip(-0.7, 0.7)
             return evidence.for_edges(xyxy), moves * EDGE_GAIN, labels.folds_of(truth)
 
-        tables = self.workers.map(table, list(self._jittered(EDGE_SAMPLES, error)))
+        tables = self.workers.map(table, list(self._jittered(EDGE_SAMPLES * self.steps, error)))
         rows, moves, folds = map(np.concatenate, zip(*tables, strict=True))
-        weights = np.ones(len(rows))
-        return Network.train(rows, moves, weights, folds, huber, EDGE_STEPS, *self[2:])
+        return self._train(rows, moves, np.ones(len(rows)), folds, huber)
 
     def rescorer(self, refined: Sequence[Hypotheses]) -> Network:
         def table(job: tuple[_Lesson, Floats]) -> tuple[Floats, Floats, Ints]:
@@ -157,12 +163,19 @@ class _School(NamedTuple):
             (lesson, found.xyxy[self.random.random(len(found.xyxy)) < share])
             for lesson, found in zip(self.lessons, refined, strict=True)
         ]
-        jobs += [job[:2] for job in self._jittered(SCORE_SAMPLES, SCORE_ERROR)]
+        jobs += [job[:2] for job in self._jittered(SCORE_SAMPLES * self.steps, SCORE_ERROR)]
         rows, targets, folds = map(np.concatenate, zip(*self.workers.map(table, jobs), strict=True))
         hit = targets[:, 0] < 0.6
         weights = np.where(hit, OBJECT_SHARE / max(hit.sum(), 1), 0)
         weights += np.where(hit, 0, (1 - OBJECT_SHARE) / max((~hit).sum(), 1))
-        return Network.train(rows, targets, weights, folds, cross_entropy, SCORE_STEPS, *self[2:])
+        return self._train(rows, targets, weights, folds, cross_entropy)
+
+    def _train(
+        self, rows: Floats, targets: Floats, weights: Floats, folds: Ints, slope: Slope
+    ) -> Network:
+        return Network.train(
+            rows, targets, weights, folds, slope, self.steps, self.workers, self.random
+        )
 
     def _jittered(self, count: int, error: float) -> Iterator[tuple[_Lesson, Floats, Floats]]:
         """About `count` true boxes in all, each with its edges moved at random, and as it was."""

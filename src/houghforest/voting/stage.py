@@ -67,13 +67,12 @@ class Stage:
         rows_of: Callable[[int], Floats],
         class_count: int,
         trees: int,
-        interest: Floats | float,
         workers: Workers,
         random: np.random.Generator,
     ) -> "Stage":
         """Grow `trees` trees. `rows_of(i)` gives the features of example `i`, a row a cell."""
         randoms = random.spawn(trees)
-        draws = cells.draw(SAMPLES, randoms, interest)
+        draws = cells.draw(SAMPLES, randoms)
         used = np.unique(np.concatenate(draws))
         picks = [(i, picked) for i, picked in enumerate(cells.by_example(used)) if len(picked)]
         tests = Directions(np.concatenate(workers.map(lambda x: rows_of(x[0])[x[1]], picks)))
