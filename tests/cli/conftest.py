@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from houghforest.cli import main
-from houghforest.models.fitting import EFFORTS
+from houghforest.models.recipe import EFFORTS
 
 
 class Run(NamedTuple):

@@ -15,7 +15,7 @@ from cyclopts import App, Parameter
 from houghforest.cli import console
 from houghforest.errors import InputError, InputWarning
 
-COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "suggest")
+COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "votes", "suggest")
 INTERRUPTED = 130
 
 app = App(

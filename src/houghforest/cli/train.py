@@ -22,6 +22,11 @@ def train(
     effort: Effort = "balanced",
     mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
     channels: str | None = None,
+    use_depth: Annotated[bool, Parameter("--depth", negative="--no-depth")] = True,
+    object_size: tuple[float, float] | None = None,
+    window: int | None = None,
+    leaf_depth: int | None = None,
+    oblique: Annotated[bool, Parameter(negative="--axis-aligned")] = True,
     device: options.Device = "cpu",
     weights: options.Weights = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
@@ -46,6 +51,16 @@ def train(
         Learn from mirror images too. On, unless that would merge a left and a right class.
     channels
         The bands to use and their order, counted from 1, such as 3,1.
+    use_depth
+        Learn from the maps in a depth/ folder beside images/, if there is one.
+    object_size
+        MIN MAX: the sizes to search for, as roots of areas in pixels. By default, from the boxes.
+    window
+        For the grouped forest, the cells along the side of a group.
+    leaf_depth
+        For the grouped forest, the depth at which the first trees are cut.
+    oblique
+        For the grouped forest, whether a test weighs several trees.
     seed
         The same data and seed give the same model.
     """
@@ -61,9 +76,13 @@ def train(
     if method == "rfrf" or (method == "full" and has_label_images):
         if device != "cpu":
             raise InputError("the rfrf method runs only on the CPU")
+        if object_size or window or leaf_depth or not oblique:
+            raise InputError("the rfrf method casts no votes, and takes no settings for them")
         model = hf.Segmenter(features, jobs=jobs, **common)
     else:
-        common |= {"effort": effort, "mirror": mirror, "device": device}
+        common |= {"effort": effort, "mirror": mirror, "device": device, "use_depth": use_depth}
+        common |= {"object_size": object_size}
+        common |= {"window": window, "leaf_depth": leaf_depth, "oblique": oblique}
         model = hf.Detector(method, features, jobs=jobs, **common)
     guard = Guard(dataset.files, overwrite)
     guard.check(output)

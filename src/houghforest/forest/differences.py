@@ -30,7 +30,9 @@ class PixelDifferences(NamedTuple):
         """The patches whose first pixels are at `corners`, an `(n, 2)` of `x, y` for each image."""
         places, start = [], 0
         for image, (x, y) in zip(images, map(np.transpose, corners), strict=True):
-            _, width, channels = image.shape
+            height, width, channels = image.shape
+            if len(x) and not (x.max() + side <= width and y.max() + side <= height):
+                raise ValueError("a patch does not lie inside its image")
             firsts = start + (y * width + x) * channels
             places.append(np.stack([firsts, np.full(len(x), width * channels)], axis=1))
             start += image.size

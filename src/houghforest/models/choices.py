@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Method = Literal["full", "hfrf"]
+Method = Literal["full", "independent", "grouped", "combined", "hfrf"]
 SemanticMethod = Literal["rfrf"]
 Features = Literal["dinov2", "classic"]
 Effort = Literal["fast", "balanced", "best"]

@@ -18,7 +18,9 @@ from houghforest.io.images import DepthLike, ImageLike, as_raster
 from houghforest.models import modelfile, region_detector
 from houghforest.models.choices import Device, Effort, Features, Method, StatedScale
 from houghforest.models.explanation import Explanation, explain
+from houghforest.models.hough import HoughSpace, hough_space
 from houghforest.models.masks import find_with_masks
+from houghforest.models.recipe import Recipe
 from houghforest.models.region_detector import InstanceModel
 from houghforest.models.scale_check import choose_scale, usable
 from houghforest.models.search import Search
@@ -36,6 +38,12 @@ class Detector:
         effort: Trades time for accuracy, in training and in prediction.
         mirror: Learn from mirror images too. `None` does so unless it would merge two classes.
         channels: The bands to use and their order, counted from 1.
+        use_depth: Learn from the depth maps, where the images have them.
+        object_size: The least and greatest size to search for, as roots of areas in pixels. By
+            default the training boxes decide.
+        window: For the grouped forest, the cells along the side of a group.
+        leaf_depth: For the grouped forest, the depth at which the first trees are cut.
+        oblique: False makes each test of the grouped forest read one tree alone.
         weights: A folder with the DINOv2 weights, to use in place of the download.
         seed: The same data and seed give the same model, on any number of threads.
         jobs: How many threads to use; `None` is one for each core.
@@ -55,6 +63,11 @@ class Detector:
         effort: Effort = "balanced",
         mirror: bool | None = None,
         channels: Sequence[int] | None = None,
+        use_depth: bool = True,
+        object_size: tuple[float, float] | None = None,
+        window: int | None = None,
+        leaf_depth: int | None = None,
+        oblique: bool = True,
         weights: str | os.PathLike[str] | None = None,
         seed: int = 0,
         jobs: int | None = None,
@@ -65,17 +78,17 @@ class Detector:
         for name, (value, kind) in choices.items():
             if value not in get_args(kind):
                 raise InputError(f"{name} is {value!r}, but it must be one of {get_args(kind)}")
-        if features == "classic" and method == "full":
-            raise InputError("the full method needs the dinov2 features")
         if device != "cpu" and method == "hfrf":
             raise InputError("the hfrf method runs only on the CPU")
         if seed < 0:
             raise InputError(f"seed is {seed}, but it must be 0 or more")
         thread_count(jobs)
         self.settings = Settings(method, features, effort, seed)
-        self.mirror, self.channels, self.jobs = mirror, channels, jobs
+        self.recipe = Recipe(
+            self.settings, mirror, channels, use_depth, object_size, window, leaf_depth, oblique
+        )
         self.weights = None if weights is None else Path(weights)
-        self.device = device
+        self.jobs, self.device = jobs, device
         self._trained: Trained | InstanceModel | None = None
 
     @classmethod
@@ -111,7 +124,7 @@ class Detector:
             if boxes is None:
                 raise InputError("fit takes a Dataset from read_dataset, or images and their boxes")
             images = dataset_from_arrays(images, boxes, labels, depths)
-        dataset, settings, channels = images.for_training(), self.settings, self.channels
+        dataset, settings, channels = images.for_training(), self.settings, self.recipe.channels
         engine = Engine(self.weights, remember=True, device=self.device)
         workers = Workers(self.jobs, progress)
         with one_thread_each():
@@ -119,7 +132,7 @@ class Detector:
                 model = region_detector.train(dataset, settings, channels, self.weights, workers)
                 self._trained = model
             else:
-                self._trained = fit(dataset, settings, self.mirror, channels, engine, workers)
+                self._trained = fit(dataset, self.recipe, engine, workers)
         return self
 
     def predict(
@@ -214,6 +227,15 @@ class Detector:
             frames = search.frames(raster, choose_scale(search, [raster], detection.scale).scale)
             sightings = list(search.sightings(raster, [f for f in frames if f.owns(centre)[0]]))
             return explain(self.trained, sightings, detection.xyxy[0])
+
+    def hough_space(
+        self, image: ImageLike, *, scale: StatedScale = None, depth: DepthLike | None = None
+    ) -> HoughSpace:
+        """Where the votes in `image` place the centres of objects, as a map for each class."""
+        raster, search = as_raster(image, depth), self._search()
+        with one_thread_each():
+            frames = search.frames(raster, choose_scale(search, [raster], scale).scale)
+            return hough_space(self.trained, search.sightings(raster, frames), raster.size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one safetensors file, whole or not at all."""

@@ -7,9 +7,11 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
+from houghforest.errors import InputError
 from houghforest.features.views import cell_centres
 from houghforest.models.trained import Sighting, Trained
 from houghforest.voting.examples import decode
+from houghforest.voting.full import Full
 
 LEAST_WEIGHT = 0.01
 """Votes with less than this share of the strongest are left out."""
@@ -40,6 +42,11 @@ class Explanation(NamedTuple):
 
 def explain(model: Trained, sightings: Iterable[Sighting], box: Floats) -> Explanation:
     """From the sighting whose votes support `box` most, for its size in cells."""
+    if not isinstance(model.finder, Full):
+        raise InputError(
+            "explain needs a model of the default method on dinov2 features, and this is "
+            f"{model.settings.method} on {model.settings.features}; `votes` draws its Hough space"
+        )
     support = [(sighting, _votes_for(sighting, box)) for sighting in sightings]
     (frame, grid, _), votes = max(support, key=lambda s: s[1].sum() * s[0].frame.step.prod())
     cells = np.flatnonzero(votes > LEAST_WEIGHT * votes.max())

@@ -1,16 +1,19 @@
 """Everything that a voting detector has learned, which is also what its file holds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from houghforest.data import Detections, Raster, boxes
 from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.errors import InputError
+from houghforest.features.classic import ClassicFeatures
 from houghforest.features.intensity import Intensity
 from houghforest.features.learned import Engine, LearnedFeatures
-from houghforest.features.scale import LARGEST_CELLS, LEVEL_RATIO, Scale
+from houghforest.features.pyramid import Pyramid
+from houghforest.features.scale import Scale
 from houghforest.features.views import Frame, Grid
 from houghforest.outlines.figure import FigurePrior
 from houghforest.training.calibration import Calibration
@@ -19,6 +22,9 @@ from houghforest.training.symmetry import Symmetry
 from houghforest.voting.full import Full
 from houghforest.voting.maxima import suppress
 from houghforest.voting.polish import Candidates
+from houghforest.voting.published import Polished, Published
+
+Finder = Full | Published | Polished
 
 
 class Settings(NamedTuple):
@@ -69,10 +75,10 @@ class Trained:
     category_ids: tuple[int, ...] | None
     class_ids: Ints
     intensity: Intensity
-    scale: Scale
+    scale: Scale | Pyramid
     symmetry: Symmetry
-    features: LearnedFeatures
-    finder: Full
+    features: LearnedFeatures | ClassicFeatures
+    finder: Finder
     calibration: Calibration
     figure: FigurePrior
     objects: TrainingObjects
@@ -105,10 +111,25 @@ class Trained:
             "scale_follows_image": self.scale.follows_image,
             "mirrored": self.symmetry.mirror,
             "turned": self.symmetry.turn,
+            "uses_depth": self.features.depth is not None,
+            **self._voting_facts(),
         }
+
+    def _voting_facts(self) -> dict[str, Any]:
+        voter = self.finder.voter if isinstance(self.finder, Polished) else self.finder
+        if not isinstance(voter, Published) or voter.second is None:
+            return {}
+        names = (self.classes[i] for i in self.class_ids)
+        weights = dict(zip(names, voter.weights.tolist(), strict=True))
+        return {"grouping": asdict(voter.second.reader.grouping), "fusion_weights": weights}
 
     def look(self, raster: Raster, frame: Frame, engine: Engine) -> Sighting | None:
         """`None` for a frame that holds no data."""
+        if self.features.depth and raster.depth is None:
+            raise InputError(
+                f"{raster.name}: has no depth map, but the model was trained with depth; put one "
+                "of the same name in a depth/ folder beside images/, or train with --no-depth"
+            )
         view = frame.view(raster, self.intensity, self.features.cell)
         if not view.valid.any():
             return None
@@ -132,8 +153,7 @@ def merge(
         xyxy = boxes.clip(frame.to_image(candidates.xyxy), size)
         # Cores overlap a little, or an object on a seam could fall outside both.
         own = frame.owns(boxes.centres(xyxy), slack=1) & (boxes.sides(xyxy).min(1) > 0)
-        if frame.level > 0:
-            own &= boxes.sides(candidates.xyxy).max(1) > 0.7 * LARGEST_CELLS / LEVEL_RATIO
+        own &= boxes.sides(candidates.xyxy).max(1) > frame.least
         parts.append((xyxy[own], candidates.class_id[own], candidates.score[own]))
     xyxy, class_id, scores = map(np.concatenate, zip(*parts, strict=True))
     scores = suppress(xyxy, scores, class_id)

@@ -1,6 +1,6 @@
 """What the leaves of a published Hough forest vote for, and casting those votes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -111,13 +111,14 @@ class Codebook:
         means = _average(self.means, leaves)
         return Ballot(means[:, :-4], means[:, -4:] / (1.000001 - means[:, :1]))
 
-    def cast(self, voters: Voters, shapes: Shapes, layer: int, size: tuple[int, int]) -> Floats:
-        """One layer of the Hough space of a grid with these columns and rows."""
-        heights, zoom = shapes.blank(layer, size), shapes.zoom(layer)
-        points = (voters.points * zoom).astype(np.float32)
-        weights = voters.weights * zoom**2 / shapes.sizes[layer] ** (2 * AREA_POWER)
-        _cast(self.votes[layer], points, voters.leaves, weights.astype(np.float32), heights)
-        return smooth(heights)
+    def cast(self, voters: Voters, shapes: Shapes, size: tuple[int, int]) -> Iterator[Floats]:
+        """Each layer of the Hough space of a grid with these columns and rows."""
+        for layer, votes in enumerate(self.votes):
+            heights, zoom = shapes.blank(layer, size), shapes.zoom(layer)
+            points = (voters.points * zoom).astype(np.float32)
+            weights = voters.weights * zoom**2 / shapes.sizes[layer] ** (2 * AREA_POWER)
+            _cast(votes, points, voters.leaves, weights.astype(np.float32), heights)
+            yield smooth(heights)
 
 
 def _merge(

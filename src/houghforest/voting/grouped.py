@@ -20,8 +20,8 @@ from houghforest.voting.examples import FOLDS, NO_FOLD
 from houghforest.voting.independent import Course, Independent, Poll, joined, mistakes
 from houghforest.voting.space import Shapes
 
-GROWTH = Growth(depth=24, leaf=10, tests=48, trial=512, first_heat=64)
-SAMPLES = 10_000
+GROWTH = Growth(depth=24, leaf=20, tests=32, trial=512, first_heat=64)
+SAMPLES = 20_000
 MOST_WINDOW = 31
 
 SURE_BACKGROUND = 0.25
@@ -38,8 +38,8 @@ class Grouping:
         oblique: Whether a test weighs a leaf of each tree, or reads one tree alone.
     """
 
-    window: int = 7
-    depth: int = 10
+    window: int
+    depth: int
     oblique: bool = True
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Grouping:
     @property
     def stride(self) -> int:
         """Wide windows mostly overlap their neighbours', so only every second one votes."""
-        return 2 if self.window > 5 else 1
+        return 2 if self.window > 3 else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,5 +140,5 @@ class Grouped:
                 tests, forest = LeafHistograms.of(windows, grouping.oblique), self.forest
                 forest = forest.only(range(team, trees, teams))
                 leaves[asked, team::teams] = forest.leaves(tests, np.arange(len(asked)))
-        weights = grouping.stride**2 * self.codebook.ballot(leaves).presence
+        weights = np.full(len(cells), grouping.stride**2)
         return Voters(cell_centres(poll.grid.size)[cells], leaves, weights)

@@ -20,11 +20,11 @@ from houghforest.voting.stage import Ballot
 ROUNDS = 2
 """Each round of trees draws its background where the earlier ones were most mistaken."""
 
-EASY_BACKGROUND, HARDNESS = 0.02, 2
+EASY_BACKGROUND, HARDNESS = 0.005, 3
+"""Background is drawn in proportion to the first plus the belief in it to the second's power."""
+
 SURE_BACKGROUND = 0.25
 """A cell with a lower probability of lying on an object casts no vote."""
-
-PRESENCE_POWER = 0
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,9 @@ class Poll(NamedTuple):
         return cls(grid, leaves, folds, ballot)
 
     def voters(self) -> Voters:
-        presence = self.ballot.presence
-        cells = np.flatnonzero(presence > SURE_BACKGROUND)
+        cells = np.flatnonzero(self.ballot.presence > SURE_BACKGROUND)
         leaves = _unseen(self.leaves[cells], self.folds[cells])
-        return Voters(
-            cell_centres(self.grid.size)[cells], leaves, presence[cells] ** PRESENCE_POWER
-        )
+        return Voters(cell_centres(self.grid.size)[cells], leaves, np.ones(len(cells)))
 
 
 def _unseen(leaves: Ints, folds: Ints) -> Ints:

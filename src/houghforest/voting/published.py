@@ -1,6 +1,6 @@
 """The methods of Srikantha and Gall: independent votes, grouped votes, and their fusion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 from houghforest.data.arrays import Floats, expect
 from houghforest.features.views import Grid
 from houghforest.runtime import Workers
-from houghforest.voting.codebook import Codebook, Voters
 from houghforest.voting.examples import Example
 from houghforest.voting.fusion import Peaks, choose_weights, fuse
 from houghforest.voting.grouped import Grouped, Grouping
@@ -19,9 +18,11 @@ from houghforest.voting.maxima import SAME, distinct
 from houghforest.voting.parts import learn_parts
 from houghforest.voting.polish import Candidates, Polish
 from houghforest.voting.space import Shapes
+from houghforest.voting.stage import Ballot
 from houghforest.voting.voter import Hypotheses
 
 SCORE_POWER = 0.5
+"""A score is this power of a height. Suppression scales scores, so this makes it stricter."""
 
 
 class Plan(NamedTuple):
@@ -92,18 +93,27 @@ class Published:
         return self.candidates(self.first.poll(grid))
 
     def candidates(self, poll: Poll) -> Candidates:
+        return self.maxima(self._layers(poll), poll.ballot)
+
+    def maxima(self, layers: Iterable[Floats], ballot: Ballot) -> Candidates:
         found = []
-        for layer, heights in enumerate(self._layers(poll)):
+        for layer, heights in enumerate(layers):
             xyxy, class_id, places = self.shapes.peaks(layer, heights)
             found.append((xyxy, class_id, heights[places].astype(float) ** SCORE_POWER))
         xyxy, class_id, score = map(np.concatenate, zip(*found, strict=True))
-        return Candidates(xyxy, class_id, score, poll.ballot)
+        return Candidates(xyxy, class_id, score, ballot)
+
+    def independent_layers(self, poll: Poll) -> Iterator[Floats]:
+        return self.first.codebook.cast(poll.voters(), self.shapes, poll.grid.size)
+
+    def grouped_layers(self, poll: Poll) -> Iterator[Floats]:
+        assert self.second
+        return self.second.codebook.cast(self.second.voters(poll), self.shapes, poll.grid.size)
 
     def peaks(self, poll: Poll) -> Peaks:
         """The maxima of an even fusion, which are near those of any other."""
-        found, forests = [], self._forests(poll, True, True)
-        for layer in range(len(self.shapes.sizes)):
-            one, two = (book.cast(x, self.shapes, layer, poll.grid.size) for book, x in forests)
+        found, both = [], zip(self.independent_layers(poll), self.grouped_layers(poll), strict=True)
+        for layer, (one, two) in enumerate(both):
             xyxy, class_id, places = self.shapes.peaks(layer, np.sqrt(one * two))
             found.append((xyxy, class_id, one[places], two[places]))
         return Peaks(*map(np.concatenate, zip(*found, strict=True)))
@@ -115,17 +125,13 @@ class Published:
         return np.max([[cv2.resize(plane, size) for plane in layer] for layer in layers], axis=0)
 
     def _layers(self, poll: Poll) -> Iterator[Floats]:
-        forests = self._forests(poll, self.weights.min() < 1, self.weights.max() > 0)
+        if self.weights.max() == 0:
+            return self.independent_layers(poll)
+        if self.weights.min() == 1:
+            return self.grouped_layers(poll)
         weights = self.weights[self.shapes.class_id, None, None]
-        for layer in range(len(self.shapes.sizes)):
-            spaces = [book.cast(x, self.shapes, layer, poll.grid.size) for book, x in forests]
-            yield fuse(spaces[0], spaces[1], weights) if len(spaces) == 2 else spaces[0]
-
-    def _forests(self, poll: Poll, first: bool, second: bool) -> list[tuple[Codebook, Voters]]:
-        forests = [(self.first.codebook, poll.voters())] if first else []
-        if second and self.second:
-            forests.append((self.second.codebook, self.second.voters(poll)))
-        return forests
+        both = zip(self.independent_layers(poll), self.grouped_layers(poll), strict=True)
+        return (fuse(one, two, weights) for one, two in both)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,18 +150,21 @@ class Polished:
         cls,
         examples: Sequence[Example],
         class_count: int,
-        plan: Plan,
+        voter: Published,
+        maxima: Sequence[Candidates],
         workers: Workers,
         random: np.random.Generator,
     ) -> tuple["Polished", list[Candidates]]:
-        """The finder, and its out-of-fold candidates for each example."""
-        voter, maxima = Published.train(examples, class_count, plan, workers, random)
+        """From the voter's out-of-fold maxima; also gives the out-of-fold candidates."""
         found, parts = list(map(_hypotheses, maxima)), learn_parts(examples)
         polish, candidates = Polish.train(examples, found, parts, class_count, workers, random)
         return cls(voter, polish), candidates
 
     def __call__(self, grid: Grid) -> Candidates:
-        return self.polish(grid, _hypotheses(self.voter(grid)))
+        return self.polished(grid, self.voter(grid))
+
+    def polished(self, grid: Grid, maxima: Candidates) -> Candidates:
+        return self.polish(grid, _hypotheses(maxima))
 
     def space(self, grid: Grid) -> Floats:
         return self.voter.space(grid)
