@@ -5,7 +5,7 @@ import pytest
 
 from houghforest.data import Detections, Sample, boxes
 from houghforest.metrics.matching import match
-from houghforest.training.calibration import Calibration
+from houghforest.training.calibration import ENSEMBLE_RELIEF, Calibration
 from houghforest.training.unlabelled import unlabelled_objects
 
 
@@ -25,7 +25,8 @@ def test_confidence_is_the_chance_of_being_right_and_the_threshold_counts_right(
     calibration = Calibration.learn(verdicts(scores, right), 1)
     confidence = calibration(scores, np.zeros(3000, int))
     assert np.abs(confidence - chance).max() < 0.06
-    assert (confidence >= calibration.thresholds[0]).sum() == pytest.approx(right.sum(), rel=0.01)
+    passing = confidence >= calibration.thresholds[0] / ENSEMBLE_RELIEF
+    assert passing.sum() == pytest.approx(right.sum(), rel=0.01)
 
 
 def test_calibration_survives_without_any_hit():

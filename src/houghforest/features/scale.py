@@ -114,7 +114,9 @@ class Scale:
             _piece(labels, typical) / np.sqrt(resolution.image_cells),
             quantile(sizes, 0.5) / resolution.usual_cells,
         )
-        step = min(step, quantile(sizes, 0.25) / resolution.small_cells)
+        # Neither a rare class of small objects nor a common one may be lost.
+        small = min(quantile(sizes, 0.25), np.quantile(sizes, 0.25))
+        step = min(step, small / resolution.small_cells)
         step = _rounded(max(step, cell / MAX_ENLARGEMENT))
 
         longest, levels = quantile(sides.max(1), 0.95) / step, [1.0]

@@ -34,17 +34,27 @@ class Effort(NamedTuple):
     budget: Budget
     backbone: Backbone
     trees: int
+    steps: int
 
 
 EFFORTS = {
     "fast": Effort(
-        Budget(PATCH, Resolution(200, 1.4, 5.0), 200_000, 0.8, (2000, 10_000)), Backbone(), 6
+        Budget(PATCH, Resolution(200, 1.4, 5.0), 200_000, 0.5, (2000, 10_000)),
+        Backbone(taps=(6, 9)),
+        trees=6,
+        steps=150,
     ),
     "balanced": Effort(
-        Budget(PATCH, Resolution(600, 2.2, 8.5), 600_000, 0.8, (6000, 36_000)), Backbone(), 9
+        Budget(PATCH, Resolution(600, 2.2, 8.5), 600_000, 0.5, (6000, 36_000)),
+        Backbone(),
+        trees=12,
+        steps=350,
     ),
     "best": Effort(
-        Budget(PATCH, Resolution(1200, 3.2, 11.0), 600_000, 3.0, (20_000, 150_000)), Backbone(), 24
+        Budget(PATCH, Resolution(1200, 3.2, 11.0), 600_000, 2.0, (20_000, 150_000)),
+        Backbone(window=24),
+        trees=24,
+        steps=800,
     ),
 }
 
@@ -176,8 +186,8 @@ class Recipe:
     ) -> tuple[Finder, list[Candidates]]:
         """The finder, and its out-of-fold candidates for each example."""
         if self._default:
-            trees = EFFORTS[self.settings.effort].trees
-            return Full.train(examples, class_count, trees, workers, random)
+            *_, trees, steps = EFFORTS[self.settings.effort]
+            return Full.train(examples, class_count, trees, steps, workers, random)
         voter, maxima = Published.train(examples, class_count, self.plan(), workers, random)
         if self.settings.method == "full":
             return Polished.train(examples, class_count, voter, maxima, workers, random)

@@ -8,7 +8,10 @@ import numpy as np
 from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.metrics.matching import Matches
 
-THRESHOLD_RANGE = 0.12, 0.6
+THRESHOLD_RANGE = 0.12, 0.7
+ENSEMBLE_RELIEF = 0.8
+"""Out of fold one member speaks, and raises more false alarms than the mean of all will."""
+
 POOLED_OBJECTS = 20
 """A class with this many objects has a threshold halfway between its own and the common one."""
 
@@ -21,7 +24,7 @@ class Calibration:
         unit: Scores are divided by this, the score of a typical true detection.
         slopes: `(2,)`, positive, so that the order within a class never changes.
         shifts: `(classes,)`.
-        thresholds: `(classes,)`, where as many objects were found as were labelled.
+        thresholds: `(classes,)`, set so that as many objects are found as there are.
     """
 
     unit: float
@@ -51,7 +54,7 @@ class Calibration:
         own = [_break_even(confidence[classes == i], count) for i, count in enumerate(counts)]
         trust = counts / (counts + POOLED_OBJECTS)
         thresholds = trust * own + (1 - trust) * _break_even(confidence, counts.sum())
-        return cls(unit, slopes, shifts, thresholds.round(3))
+        return cls(unit, slopes, shifts, (ENSEMBLE_RELIEF * thresholds).round(3))
 
     def __call__(self, scores: Floats, classes: Ints) -> Floats:
         """The chance that each detection is right."""

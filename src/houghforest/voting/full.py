@@ -9,7 +9,7 @@ from houghforest.features.views import Grid
 from houghforest.runtime import Workers
 from houghforest.voting.examples import Example
 from houghforest.voting.parts import learn_parts
-from houghforest.voting.polish import STEPS, Candidates, Polish
+from houghforest.voting.polish import Candidates, Polish
 from houghforest.voting.voter import Voter
 
 
@@ -31,9 +31,9 @@ class Full:
         examples: Sequence[Example],
         class_count: int,
         trees: int,
+        steps: int,
         workers: Workers,
         random: np.random.Generator,
-        steps: int = STEPS,
     ) -> tuple["Full", list[Candidates]]:
         """The finder, and its out-of-fold candidates for each example."""
         parts = learn_parts(examples)
