@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 from PIL import Image
 from safetensors import safe_open
@@ -9,6 +10,9 @@ from safetensors.numpy import load_file, save_file
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
+from houghforest.features import vit_graph
+from houghforest.features.dinov2 import Backbone, Network
+from houghforest.features.weights import read_weights
 from houghforest.models import modelfile
 
 
@@ -162,3 +166,16 @@ def test_any_array_may_be_damaged_without_a_crash(saved, tmp_path, damage):
         except hf.InputError:
             refused += 1
     assert refused >= 4
+
+
+def test_other_rounding_in_the_backbone_finds_the_same_objects(model, scenes, monkeypatch):
+    """Exact arithmetic differs from our integers by more than any two machines do."""
+    images = [sample.read() for sample in scenes(4, seed=3)]
+    usual = list(model.predict_many(images, confidence=0.5))
+    backbone = model.trained.features.backbone
+    session = onnxruntime.InferenceSession(vit_graph.build(read_weights(), backbone.taps, False))
+    monkeypatch.setattr(Backbone, "load", lambda *_, **__: Network(backbone, session))
+    for found, exact in zip(usual, model.predict_many(images, confidence=0.3), strict=True):
+        overlap = boxes.iou(found.xyxy, exact.xyxy)
+        assert overlap.max(1).min() > 0.9
+        assert found.confidence == pytest.approx(exact.confidence[overlap.argmax(1)], abs=0.1)
