@@ -80,6 +80,7 @@ def images(work: Path, counts: Sequence[int] = (100, 1000, 10_000)) -> None:
             line = model_file("bccd", work), folder, "-o", f"{folder}/found.json", "--scale", 1
             return [f"{count:,}", *measured("predict", *line)]
 
+    row(2)  # Compiles the kernels.
     print_table(["images", "CPU s", "peak MB"], map(row, counts))
 
 
@@ -94,6 +95,7 @@ def pixels(work: Path, sides: Sequence[int] = (2000, 5000, 10_000, 20_000)) -> N
             cost = measured("predict", model_file("bccd", work), image, *options)
             return [side**2 // 10**6, len(json.loads(found.read_text())["annotations"]), *cost]
 
+    row(1280)  # Compiles the kernels.
     print_table(["megapixels", "objects", "CPU s", "peak MB"], map(row, sides))
 
 
@@ -115,7 +117,7 @@ def cores(work: Path, train_on: int = FEW, predict_on: int = 60) -> None:
 
     data = read_split("pennfudan", "train")
     paths = [sample.path for sample in data[FEW : FEW + predict_on]]
-    model = hf.Detector(effort="fast").fit(data[:4])  # Loads the kernels and the backbone.
+    model = hf.Detector().fit(data[:3])  # Loads the kernels and the backbone.
 
     def fit(jobs: int) -> None:
         nonlocal model
@@ -125,7 +127,7 @@ def cores(work: Path, train_on: int = FEW, predict_on: int = 60) -> None:
     def predict(jobs: int, client: object = None, some: slice = slice(None)) -> None:
         list(hf.predict_files(model.on_threads(jobs), paths[some], client=client))
 
-    model.predict(paths[0]), hf.Detector().fit(data[:1])
+    model.predict(paths[0])
     training = [wall(partial(fit, jobs)) for jobs in (1, 2)]
     local = [wall(partial(predict, jobs)) for jobs in (1, 2)]
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
