@@ -8,9 +8,9 @@ from scipy import sparse
 
 from benchmarks.common import percent, print_table, read_split, timed
 from benchmarks.random_field.gibbs import Gibbs
-from benchmarks.random_field.regions import ONE_THREAD, Seen, Splits
+from benchmarks.random_field.regions import ONE_THREAD, Seen, Splits, solve
 from houghforest.data import Detections, Sample
-from houghforest.field.region_forest import LabelledImage, RegionForest
+from houghforest.field.region_forest import LabelledImage
 from houghforest.field.sampler import COOLING, Chain, Field, Labelling, log_posterior
 from houghforest.field.samples import BACKGROUND
 from houghforest.metrics.matching import Matches, match
@@ -37,13 +37,13 @@ def report(name: str, features: str) -> None:
     classes, count = train.classes, 1 + len(train.classes)
     splits = Splits.read(train.samples, test.samples, features, _label_by_boxes)
     forests = splits.grow(count).as_variant(3)
-    solved = [(s.sample, _solve(forests.trial, s, restarts=1)) for s in splits.hidden]
+    solved = [(s.sample, solve(forests.trial, s, restarts=1)) for s in splits.hidden]
     hough, solved = region_detector.weigh_background(forests.whole, classes, solved, ONE_THREAD)
     scoring = region_detector.learn_scoring(hough, classes, solved)
     plain = splits.changed(_without_boxes).grow(count).as_variant(3).whole
 
     def by_hfrf(seen: Seen) -> Solution:
-        return _solve(hough, seen)
+        return solve(hough, seen)
 
     def by_rfrf(seen: Seen) -> Solution:
         evidence = plain.evidence(seen.labelled.graph)
@@ -53,8 +53,8 @@ def report(name: str, features: str) -> None:
         field = field._replace(unary=field.unary + favour)
         return _connected(Solution.best(seen.regions.hierarchy, evidence, field))
 
-    def row(title: str, solve) -> list[str]:
-        solutions, seconds = timed(lambda: [solve(seen) for seen in splits.test])
+    def row(title: str, method) -> list[str]:
+        solutions, seconds = timed(lambda: [method(seen) for seen in splits.test])
         found = [
             region_detector.instances(hough, x, classes, s.objects.size, scoring)[0]
             for x, s in zip(solutions, test, strict=True)
@@ -86,11 +86,6 @@ def _without_boxes(seen: Seen) -> LabelledImage:
     graph, samples = seen.labelled
     nothing = samples.boxes[:, :0]
     return LabelledImage(graph, samples._replace(boxes=nothing, vectors=nothing))
-
-
-def _solve(forest: RegionForest, seen: Seen, **restarts: int) -> Solution:
-    evidence = forest.evidence(seen.labelled.graph)
-    return Solution.best(seen.regions.hierarchy, evidence, forest.field(evidence), **restarts)
 
 
 def _connected(solution: Solution) -> Solution:

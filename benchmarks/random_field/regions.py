@@ -8,10 +8,12 @@ import numpy as np
 
 from houghforest.data import Sample
 from houghforest.field.region_forest import LabelledImage, RegionForest
+from houghforest.field.sampler import RESTARTS
 from houghforest.models.region_model import (
     Labeller,
     RegionReader,
     RegionSettings,
+    Solution,
     graph_of,
     hold_back,
 )
@@ -79,3 +81,8 @@ class Forests(NamedTuple):
         return Forests(
             trial, replace(self.whole, variant=variant, weights=trial.weights), self.hidden
         )
+
+
+def solve(forest: RegionForest, seen: Seen, restarts: int = RESTARTS) -> Solution:
+    evidence = forest.evidence(seen.labelled.graph)
+    return Solution.best(seen.regions.hierarchy, evidence, forest.field(evidence), restarts)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.common import percent, print_table, read_split, timed
-from benchmarks.random_field.regions import Forests, Seen, Splits
+from benchmarks.random_field.regions import Forests, Seen, Splits, solve
 from houghforest.data.arrays import Ints
 from houghforest.field import bounds
 from houghforest.field.potentials import published_field
@@ -15,7 +15,7 @@ from houghforest.field.region_forest import TREES, RegionForest
 from houghforest.field.sampler import RESTARTS, most_probable
 from houghforest.metrics.pixels import PixelScores
 from houghforest.models.region_model import resized_labels
-from houghforest.models.segmenter import label_regions, true_classes
+from houghforest.models.segmenter import label_regions, learn_brush, true_classes
 
 PUBLISHED = {"msrc21": ("69.5", "80.2", "82.9"), "camvid": ("77.1", "89.7", "91.4")}
 """By class, for variants 1 to 3. Camvid stands in for StreetScenes, whose figures these are."""
@@ -35,11 +35,17 @@ def report(name: str, features: str) -> None:
         train.samples, test.samples, features, partial(label_regions, len(classes))
     )
     forests = splits.grow(len(classes))
-    default = forests.as_variant(3).whole
+    trial, default, _ = forests.as_variant(3)
+    brush, _ = learn_brush(
+        default, classes, [(s.sample, solve(trial, s, 1)) for s in splits.hidden]
+    )
     scores = {}
 
-    def row(title: str, label: Labeller, images: list[Seen] = splits.test) -> list[str]:
-        found, seconds = timed(lambda: [label(seen) for seen in images])
+    def row(title: str, label: Labeller, images=splits.test, finish=np.asarray) -> list[str]:
+        def painted(seen: Seen) -> Ints:
+            return finish(label(seen)[seen.regions.hierarchy.finest])
+
+        found, seconds = timed(lambda: [painted(seen) for seen in images])
         score = scores[title] = PixelScores.of(classes, map(_both_maps, images, found))
         spread = 100 * statistics.stdev(score.accuracies.values())
         by_class = f"{percent([score.class_accuracy])} ± {spread:.1f}"
@@ -56,7 +62,7 @@ def report(name: str, features: str) -> None:
     rows = [
         [*row("ceiling of the regions", partial(_ceiling, len(classes))), ""],
         *variants(forests),
-        [*row("default", partial(_field, default, RESTARTS)), PUBLISHED[name][2]],
+        [*row("default", partial(_field, default, RESTARTS), finish=brush), PUBLISHED[name][2]],
     ]
     print_table([*header, "published by class"], rows)
     alone, field = scores["forest alone"].accuracies, scores["default"].accuracies
@@ -83,7 +89,7 @@ def report(name: str, features: str) -> None:
 
 def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
     truth = true_classes(seen.sample)
-    return truth, resized_labels(classes[seen.regions.hierarchy.finest], truth.shape[::-1])
+    return truth, resized_labels(classes, truth.shape[::-1])
 
 
 def _ceiling(count: int, seen: Seen) -> Ints:
@@ -97,9 +103,8 @@ def _forest_alone(forest: RegionForest, seen: Seen) -> Ints:
 
 
 def _field(forest: RegionForest, restarts: int, seen: Seen) -> Ints:
-    evidence = forest.evidence(seen.labelled.graph)
-    best = most_probable(forest.field(evidence), np.random.default_rng(0), restarts)
-    return evidence.classes[best.classes]
+    _, evidence, labelling = solve(forest, seen, restarts)
+    return evidence.classes[labelling.classes]
 
 
 def _as_published(forest: RegionForest, by_tree: bool, seen: Seen) -> Ints:
@@ -123,6 +128,8 @@ def _beside_the_bound(forest: RegionForest, test: list[Seen]) -> str:
         shares.append(belief[is_true] / (belief[is_true] + np.where(is_true, 0, belief).max(1)))
     share = np.concatenate(shares)
     margin = max(share.mean() - 0.5, 0)
-    bound = np.exp(-bounds.region_rate(margin, TREES, leaf_size=30))
+    rate = bounds.region_rate(margin, TREES, leaf_size=30)
     wrong = percent([np.mean(share < 0.5)])
-    return f"Mean margin {margin:.2f}: the bound is {bound:.0e}, and {wrong}% of regions err.\n"
+    return (
+        f"Mean margin {margin:.2f}: the bound is exp(-{rate:.0f}), and {wrong}% of regions err.\n"
+    )

@@ -153,7 +153,7 @@ def instances(
     """
     hierarchy, evidence, (labels, owners) = solution
     numbers = np.where(evidence.countable[labels], owners, 0)
-    painted = solution.paint(numbers, size) * (True if valid is None else valid)
+    painted = resized_labels(numbers[hierarchy.finest], size) * (True if valid is None else valid)
     zoom = np.divide(hierarchy.finest.shape[::-1], size)
     crops, class_id, traits = [], [], []
     for number, window in enumerate(scipy.ndimage.find_objects(painted), 1):

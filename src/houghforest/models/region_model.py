@@ -101,10 +101,6 @@ class Solution(NamedTuple):
     ) -> "Solution":
         return cls(hierarchy, evidence, most_probable(field, np.random.default_rng(0), restarts))
 
-    def paint(self, values: Ints, size: tuple[int, int]) -> Ints:
-        """A map of this width and height in which each pixel has its finest region's value."""
-        return resized_labels(values[self.hierarchy.finest], size)
-
 
 HeldBack = list[tuple[Sample, Solution]]
 

@@ -10,14 +10,21 @@ from typing import Any
 import numpy as np
 
 from houghforest.data import VOID, Dataset, Sample
-from houghforest.data.arrays import Ints
+from houghforest.data.arrays import Ints, expect
 from houghforest.errors import InputError
+from houghforest.field.brush import Brush
 from houghforest.field.region_forest import RegionForest
 from houghforest.field.samples import RegionSamples, samples_from_label_image
 from houghforest.io.images import ImageLike, as_raster
 from houghforest.metrics.pixels import PixelScores
 from houghforest.models import modelfile, region_model
-from houghforest.models.region_model import RegionReader, RegionSettings, Solution, resized_labels
+from houghforest.models.region_model import (
+    HeldBack,
+    RegionReader,
+    RegionSettings,
+    Solution,
+    resized_labels,
+)
 from houghforest.regions.hierarchy import Hierarchy
 from houghforest.runtime import Progress, Workers, one_thread_each, silent, thread_count
 
@@ -29,10 +36,12 @@ class SemanticModel:
     classes: tuple[str, ...]
     reader: RegionReader
     forest: RegionForest
+    brush: Brush
     estimate: dict[str, float]
 
     def __post_init__(self) -> None:
         self.forest.check(self.reader.describer.width, len(self.classes))
+        expect(self.brush.pressure, np.float64, len(self.classes))
 
 
 class Segmenter:
@@ -82,10 +91,8 @@ class Segmenter:
             reader, forest, held_back = region_model.train(
                 dataset, label, len(classes), self.settings, workers
             )
-        pairs = ((true_classes(s), class_map(solved, s.objects.size)) for s, solved in held_back)
-        self._model = SemanticModel(
-            classes, reader, forest, PixelScores.of(classes, pairs).accuracies
-        )
+            brush, scores = learn_brush(forest, classes, held_back)
+        self._model = SemanticModel(classes, reader, forest, brush, scores.accuracies)
         return self
 
     def predict(self, image: ImageLike) -> Ints:
@@ -93,7 +100,8 @@ class Segmenter:
         model, raster = self.model, as_raster(image)
         with one_thread_each():
             regions = model.reader.read(raster, self.settings.weights)
-            classes = class_map(Solution.find(model.forest, regions), raster.size)
+            painted = model.brush(class_map(Solution.find(model.forest, regions)))
+        classes = resized_labels(painted, raster.size)
         return classes if raster.valid is None else np.where(raster.valid, classes, VOID)
 
     def predict_many(self, images: Iterable[ImageLike]) -> Iterator[Ints]:
@@ -130,8 +138,22 @@ def label_regions(class_count: int, sample: Sample, hierarchy: Hierarchy) -> Reg
     return samples_from_label_image(hierarchy, labels, class_count)
 
 
-def class_map(solution: Solution, size: tuple[int, int]) -> Ints:
-    return solution.paint(solution.evidence.classes[solution.labelling.classes], size)
+def learn_brush(
+    forest: RegionForest, classes: tuple[str, ...], held_back: HeldBack
+) -> tuple[Brush, PixelScores]:
+    """The brush that suits the held-back images, and their scores with it."""
+    maps = []
+    for sample, solution in held_back:
+        found = class_map(solution)
+        maps.append((resized_labels(true_classes(sample), found.shape[::-1]), found))
+    brush = Brush.learn(np.bincount(forest.statistics.classes, minlength=len(classes)), maps)
+    return brush, PixelScores.of(classes, ((truth, brush(found)) for truth, found in maps))
+
+
+def class_map(solution: Solution) -> Ints:
+    """Each pixel of the working copy takes its finest region's class."""
+    hierarchy, evidence, labelling = solution
+    return evidence.classes[labelling.classes][hierarchy.finest]
 
 
 def true_classes(sample: Sample) -> Ints:
