@@ -66,7 +66,7 @@ def test_leaf_histogram_tests_equal_dense_histograms(places, oblique):
     names = np.array([0, 1, 2, 255, 256, 0x4000, NO_LEAF - 1])
     leaves = random.choice(names, (400, places, TEAM))
     leaves[random.random((400, places)) < 0.2] = NO_LEAF
-    family = LeafHistograms.of(pack(leaves), oblique)
+    family = LeafHistograms.of(pack(leaves), NO_LEAF, oblique)
     tree = tree_on(family, (leaves[..., 1:3] == 256).mean((1, 2)) > 0.11)
     reached = tree.leaves(family, np.arange(400))[:, 0]
 

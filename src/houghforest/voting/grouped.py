@@ -67,6 +67,9 @@ class LeafReader:
     grouping: Grouping
     merged: Ints
 
+    def tests(self, windows: Array) -> LeafHistograms:
+        return LeafHistograms.of(windows, int(self.merged.max()) + 1, self.grouping.oblique)
+
     def windows(self, poll: Poll, team: int, cells: Ints) -> Array:
         """`(cells, window ** 2)` words of the leaves that a team gives the cells around."""
         side, (columns, rows) = self.grouping.window, poll.grid.size
@@ -113,7 +116,7 @@ class Grouped:
             used = np.unique(np.concatenate(draws[team::teams]))
             picks = zip(polls, course.cells.by_example(used), strict=True)
             windows = [reader.windows(poll, team, cells) for poll, cells in picks if len(cells)]
-            tests = LeafHistograms.of(np.concatenate(windows), grouping.oblique)
+            tests = reader.tests(np.concatenate(windows))
 
             def grow_one(tree: int) -> None:
                 samples = np.searchsorted(used, draws[tree])
@@ -137,7 +140,7 @@ class Grouped:
             asked = np.flatnonzero((folds == team % FOLDS) | (folds == NO_FOLD))
             if len(asked):
                 windows = self.reader.windows(poll, team, cells[asked])
-                tests, forest = LeafHistograms.of(windows, grouping.oblique), self.forest
+                tests, forest = self.reader.tests(windows), self.forest
                 forest = forest.only(range(team, trees, teams))
                 leaves[asked, team::teams] = forest.leaves(tests, np.arange(len(asked)))
         weights = np.full(len(cells), grouping.stride**2)
