@@ -16,18 +16,18 @@ def test_casting_equals_adding_up_each_vote():
     moves = np.c_[random.uniform(-9, 9, (30, 2)), random.random(30)].astype(np.float32)
     votes = Votes(starts, random.integers(0, 2, 30, np.uint16), moves)
     leaves = np.c_[random.integers(0, 4, 50), random.integers(ABSENT, 4, (50, 2))].astype(np.int32)
-    voters = Voters(random.integers(0, (20, 12), (50, 2)) + 0.5, leaves, random.random(50))
+    voters = Voters(random.integers(0, (20, 12), (50, 2)) + 0.5, leaves, 4, 1.3)
     book = Codebook(random.random((4, 6), np.float32), (votes,))
 
     naive = np.zeros((2, 12, 20), np.float32)
-    for point, own, weight in zip(*voters, strict=True):
+    for point, own in zip(voters.points, leaves, strict=True):
         for leaf in own[own != ABSENT]:
             for vote in range(*starts[leaf : leaf + 2]):
                 x, y = np.floor(point + moves[vote, :2]).astype(int)
                 if 0 <= x < 20 and 0 <= y < 12:
-                    naive[votes.planes[vote], y, x] += weight * moves[vote, 2] / sum(own != ABSENT)
+                    naive[votes.planes[vote], y, x] += 4 * moves[vote, 2] / sum(own != ABSENT)
     (heights,) = book.cast(voters, SQUARE_AND_WIDE, (20, 12))
-    assert heights == pytest.approx(smooth(naive) / 16 ** (2 * AREA_POWER), abs=1e-7)
+    assert heights == pytest.approx(smooth(naive, 1.3) / 16 ** (2 * AREA_POWER), abs=1e-7)
     means = [book.means[own[own != ABSENT], :2].mean(0) for own in leaves]
     assert book.ballot(leaves).shares == pytest.approx(np.array(means), abs=1e-6)
 

@@ -34,12 +34,14 @@ class Voters(NamedTuple):
     Attributes:
         points: `(n, 2)` their centres.
         leaves: `(n, trees)` the leaf that each reached in each tree, or `ABSENT`.
-        weights: `(n,)` how much each counts.
+        weight: How many cells each stands for.
+        spread: The deviation of the Gaussian that smooths their votes, in bins.
     """
 
     points: Floats
     leaves: Ints
-    weights: Floats
+    weight: float
+    spread: float
 
 
 class Votes(NamedTuple):
@@ -116,9 +118,9 @@ class Codebook:
         for layer, votes in enumerate(self.votes):
             heights, zoom = shapes.blank(layer, size), shapes.zoom(layer)
             points = (voters.points * zoom).astype(np.float32)
-            weights = voters.weights * zoom**2 / shapes.sizes[layer] ** (2 * AREA_POWER)
-            _cast(votes, points, voters.leaves, weights.astype(np.float32), heights)
-            yield smooth(heights)
+            weight = voters.weight * zoom**2 / shapes.sizes[layer] ** (2 * AREA_POWER)
+            _cast(votes, points, voters.leaves, np.float32(weight), heights)
+            yield smooth(heights, voters.spread)
 
 
 def _merge(
@@ -167,17 +169,17 @@ def _average(means: Floats, leaves: Ints) -> Floats:
 
 
 @kernel
-def _cast(votes: Votes, points: Floats, leaves: Ints, weights: Floats, heights: Floats) -> None:
+def _cast(votes: Votes, points: Floats, leaves: Ints, weight: np.float32, heights: Floats) -> None:
     starts, planes, moves = votes
     rows, columns = np.float32(heights.shape[1]), np.float32(heights.shape[2])
     for i in range(len(leaves)):
         trees = 0
         for leaf in leaves[i]:
             trees += leaf != ABSENT
-        across, down, weight = points[i, 0], points[i, 1], weights[i] / np.float32(trees)
+        across, down, share = points[i, 0], points[i, 1], weight / np.float32(trees)
         for leaf in leaves[i]:
             if leaf != ABSENT:
                 for vote in range(np.uint32(starts[leaf]), np.uint32(starts[leaf + 1])):
                     x, y = across + moves[vote, 0], down + moves[vote, 1]
                     if (x >= 0) & (x < columns) & (y >= 0) & (y < rows):
-                        heights[planes[vote], np.uint32(y), np.uint32(x)] += weight * moves[vote, 2]
+                        heights[planes[vote], np.uint32(y), np.uint32(x)] += share * moves[vote, 2]

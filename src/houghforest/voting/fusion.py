@@ -16,6 +16,10 @@ FOUND, NEAR = 0.5, 0.25
 POOLED_OBJECTS = 20
 """A class with this many objects trusts its own precision as much as that of all classes."""
 
+USUAL_WEIGHT = 0.3
+"""With few objects a weight is drawn towards this. Out of fold only one team of trees speaks, which
+costs the grouped forest more than the first, so the measured best is too low as well as noisy."""
+
 
 def fuse(independent: Floats, grouped: Floats, weight: Floats) -> Floats:
     """`grouped ** weight * independent ** (1 - weight)`."""
@@ -58,10 +62,10 @@ def precisions(found: Sequence[Peaks], labels: Sequence[Labels], class_count: in
 
 
 def choose_weights(found: Sequence[Peaks], labels: Sequence[Labels], class_count: int) -> Floats:
-    """For each class the best of `WEIGHTS`; among equals, the one nearest to a half."""
+    """For each class the best of `WEIGHTS`."""
     table = precisions(found, labels, class_count)
     # Collages repeat an object, and it should count once.
     known = np.unique(np.concatenate([np.c_[x.source, x.class_id] for x in labels]), axis=0)
     counts = np.bincount(known[:, 1], minlength=class_count)[:, None]
-    table = (counts * table + POOLED_OBJECTS * table.mean(0)) / (counts + POOLED_OBJECTS)
-    return WEIGHTS[np.argmax(table - 1e-4 * np.abs(WEIGHTS - 0.5), axis=1)].round(1)
+    expected = table.mean(0) - (WEIGHTS - USUAL_WEIGHT) ** 2
+    return WEIGHTS[np.argmax(counts * table + POOLED_OBJECTS * expected, axis=1)].round(1)

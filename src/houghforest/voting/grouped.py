@@ -25,7 +25,10 @@ SAMPLES = 20_000
 MOST_WINDOW = 31
 
 SURE_BACKGROUND = 0.25
-"""A window with a lower mean probability of object casts no vote."""
+"""A group casts no vote where the first forest sees less than this chance of an object."""
+
+SPREAD = 1.6
+"""A histogram forgets where its leaves lay, so its votes are less sharp than a patch's."""
 
 
 @dataclass(frozen=True)
@@ -143,5 +146,4 @@ class Grouped:
                 tests, forest = self.reader.tests(windows), self.forest
                 forest = forest.only(range(team, trees, teams))
                 leaves[asked, team::teams] = forest.leaves(tests, np.arange(len(asked)))
-        weights = np.full(len(cells), grouping.stride**2)
-        return Voters(cell_centres(poll.grid.size)[cells], leaves, weights)
+        return Voters(cell_centres(poll.grid.size)[cells], leaves, grouping.stride**2, SPREAD)

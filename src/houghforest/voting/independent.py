@@ -26,6 +26,8 @@ EASY_BACKGROUND, HARDNESS = 0.005, 3
 SURE_BACKGROUND = 0.25
 """A cell with a lower probability of lying on an object casts no vote."""
 
+SPREAD = 1.0
+
 
 @dataclass(frozen=True)
 class Patches:
@@ -123,7 +125,7 @@ class Poll(NamedTuple):
     def voters(self) -> Voters:
         cells = np.flatnonzero(self.ballot.presence > SURE_BACKGROUND)
         leaves = _unseen(self.leaves[cells], self.folds[cells])
-        return Voters(cell_centres(self.grid.size)[cells], leaves, np.ones(len(cells)))
+        return Voters(cell_centres(self.grid.size)[cells], leaves, 1, SPREAD)
 
 
 def _unseen(leaves: Ints, folds: Ints) -> Ints:

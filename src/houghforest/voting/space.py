@@ -25,9 +25,6 @@ MOST_LAYERS, MOST_ASPECTS = 16, 7
 BINS, MOST_ZOOM = 16, 4.0
 """A box's size spans this many bins, unless a cell's side would get more than `MOST_ZOOM`."""
 
-SMOOTHING = 1.0
-"""The deviation of the Gaussian that smooths a plane, in bins."""
-
 ASPECT_SHARPNESS = 6
 PEAKS_PER_BOX, LEAST_PEAKS = 1.0, 4
 """A layer reports this many peaks for each box that would fit in the grid, and a few more."""
@@ -104,10 +101,10 @@ class Shapes:
         return boxes.from_centres(centres, sides), class_id, (own.argmax(1), y, x)
 
 
-def smooth(heights: Floats) -> Floats:
-    """Blur each plane, in place."""
+def smooth(heights: Floats, deviation: float) -> Floats:
+    """Blur each plane by a Gaussian of `deviation` bins, in place."""
     for plane in heights:
-        cv2.GaussianBlur(plane, (0, 0), SMOOTHING, plane, borderType=cv2.BORDER_CONSTANT)
+        cv2.GaussianBlur(plane, (0, 0), deviation, plane, borderType=cv2.BORDER_CONSTANT)
     return heights
 
 
