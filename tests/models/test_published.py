@@ -62,6 +62,12 @@ def test_the_hough_space_of_each_class_peaks_on_one_of_its_objects(trained, scen
         assert np.linalg.norm(centres - peak, axis=1).min() < 8
 
 
+def test_objects_cut_by_a_view_add_no_size_to_a_pyramid(scenes):
+    crowded = scenes(4, objects=(12, 12), side=(28, 30))
+    model = hf.Detector("independent", "classic", effort="fast").fit(crowded).trained
+    assert model.finder.shapes.sizes == pytest.approx([model.scale.object_cells], rel=0.1)
+
+
 def test_objects_larger_than_any_in_training_are_found(trained, scenes):
     large = scenes(3, seed=2, objects=(1, 2), side=(56, 64))
     assert ap50(trained("independent", "classic"), large) > 0.7

@@ -72,6 +72,7 @@ def labels_of(pastes: Sequence[Paste], truths: Sequence[Truth], scale: Scale) ->
         shown = paste.cut(whole)
         usable, unwanted = scale.suits(whole, paste.level)
         usable &= boxes.areas(shown) > LEAST_VISIBLE * boxes.areas(whole)
+        usable[usable] = scale.suits(shown[usable], paste.level)[0]
         ignore = np.concatenate([shown[~usable & ~unwanted], paste.cut(paste.place(truth.ignore))])
         kept = shown[usable], truth.objects.class_id[usable], truth.source[usable]
         pieces.append((*kept, ignore[boxes.areas(ignore) > 0]))
