@@ -17,7 +17,7 @@ from houghforest.features.learned import Engine
 from houghforest.models.choices import Effort
 from houghforest.models.suggestion import doubt
 
-FIRST, MORE, POOL, HELD_BACK = 10, 20, 100, 50
+FIRST, MORE, POOL, HELD_BACK = 10, 20, 80, 40
 
 RANKINGS: dict[str, Callable[[hf.Detections], float]] = {
     # The pool is shuffled and the sort is stable, so equal ranks choose at random.
@@ -30,7 +30,7 @@ def one_round(dataset: hf.Dataset, seed: int, effort: Effort) -> Iterator[tuple[
     """For each ranking: AP50, AP, count error, and the objects that had to be labelled."""
 
     def fitted(samples: Sequence) -> hf.Detector:
-        return hf.Detector(effort=effort, seed=seed, jobs=1).fit(replace(dataset, samples=samples))
+        return hf.Detector(effort=effort, seed=seed).fit(replace(dataset, samples=samples))
 
     shuffled = [dataset[i] for i in np.random.default_rng(seed).permutation(POOL)]
     first, pool = shuffled[:FIRST], shuffled[FIRST:]
