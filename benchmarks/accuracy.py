@@ -1,6 +1,7 @@
 """Accuracy and counting on every detection set: `python -m benchmarks.accuracy`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import cyclopts
@@ -10,6 +11,7 @@ import houghforest as hf
 from benchmarks import common
 
 MOST_HELD_BACK = 60
+TIMED_IMAGES = 8
 COLUMNS = {
     "ap50": "AP50",
     "ap": "AP",
@@ -18,6 +20,7 @@ COLUMNS = {
     "calibration_error": "calibration error",
 }
 MASK_COLUMNS = {"mask_ap50": "mask AP50", "mask_ap": "mask AP"}
+TIMES = {"training": "train", "boxes": "predict", "masks": "with masks"}
 
 
 def splits(name: str, limit: int | None, held_back: bool) -> tuple[hf.Dataset, hf.Dataset]:
@@ -31,11 +34,20 @@ def splits(name: str, limit: int | None, held_back: bool) -> tuple[hf.Dataset, h
 
 
 def measure(model: hf.Detector, train: hf.Dataset, test: hf.Dataset, masks: bool) -> dict:
-    """The figures of `evaluate`, with the CPU seconds of training and of scoring one image."""
+    """The figures of `evaluate`, with the CPU seconds of training and of predicting one image."""
     with common.empty_cache():
         _, training = common.timed(partial(model.fit, train))
-        result, scoring = common.timed(partial(hf.evaluate, model, test, masks=masks))
-    return {**result.to_dict(), "training": training, "scoring": scoring / len(test)}
+    figures = {**hf.evaluate(model, test, masks=masks).to_dict(), "training": training}
+    rasters = [sample.read() for sample in test[:TIMED_IMAGES]]
+    for kind in ["boxes", "masks"] if masks else ["boxes"]:
+        found = model.predict_many(rasters, masks=kind == "masks")
+        figures[kind] = common.timed(partial(list, found))[1] / len(rasters)
+    return figures
+
+
+def boxes_only(dataset: hf.Dataset) -> hf.Dataset:
+    samples = [replace(each, objects=replace(each.objects, outlines=None)) for each in dataset]
+    return replace(dataset, samples=samples)
 
 
 def main(
@@ -45,6 +57,8 @@ def main(
     limit: int | None = None,
     held_back: bool = False,
     masks: bool = False,
+    outlines: bool = False,
+    effort: str = "balanced",
     method: str = "full",
     features: str = "dinov2",
     jobs: int | None = None,
@@ -63,15 +77,18 @@ def main(
         Score on the last training images, which are then not trained on. Use this for tuning.
     masks
         Score masks too, on the sets that have outlines.
+    outlines
+        Train on the labels' outlines too. By default they are hidden, and only boxes are seen.
     """
     columns = COLUMNS | (MASK_COLUMNS if masks else {})
 
     def rows() -> Iterator[list[object]]:
         for name in sets or common.detection_sets():
             train, test = splits(name, limit, held_back)
+            train = train if outlines else boxes_only(train)
             outlined = masks and any(any(s.objects.outlines or ()) for s in test)
-            models = (hf.Detector(method, features, seed=seed, jobs=jobs) for seed in range(seeds))
-            runs = [measure(model, train, test, outlined) for model in models]
+            detector = partial(hf.Detector, method, features, effort=effort, jobs=jobs)
+            runs = [measure(detector(seed=seed), train, test, outlined) for seed in range(seeds)]
             yield [
                 name,
                 len(train),
@@ -79,11 +96,13 @@ def main(
                     common.percent(r[key] for r in runs) if key in runs[0] else ""
                     for key in columns
                 ),
-                f"{np.mean([run['training'] for run in runs]):.1f}",
-                f"{np.mean([run['scoring'] for run in runs]):.2f}",
+                *(
+                    f"{np.mean([r[key] for r in runs]):.3g}" if key in runs[0] else ""
+                    for key in TIMES
+                ),
             ]
 
-    common.print_table(["set", "images", *columns.values(), "train", "an image"], rows())
+    common.print_table(["set", "images", *columns.values(), *TIMES.values()], rows())
 
 
 if __name__ == "__main__":
