@@ -21,8 +21,8 @@ from houghforest.models import region_detector
 from houghforest.models.region_model import Solution
 from houghforest.regions.hierarchy import Hierarchy
 
-MOST_IMAGES = 100
-"""Of each split. Sysu_shape's classes come in runs, so the images are taken evenly."""
+STEPS = {"pennfudan": (1, 1), "sysu_shape": (2, 5)}
+"""Every how many training and test images are used."""
 CONVERGENCE_IMAGES, SWEEPS, CONVERGED = 20, 30, 0.95
 
 PUBLISHED = (
@@ -33,7 +33,7 @@ PUBLISHED = (
 
 def report(name: str, features: str) -> None:
     train, test = (read_split(name, split) for split in ("train", "test"))
-    train, test = (part[:: -(-len(part) // MOST_IMAGES)] for part in (train, test))
+    train, test = (part[::step] for part, step in zip((train, test), STEPS[name], strict=True))
     classes, count = train.classes, 1 + len(train.classes)
     splits = Splits.read(train.samples, test.samples, features, _label_by_boxes)
     forests = splits.grow(count).as_variant(3)

@@ -79,12 +79,15 @@ def report(name: str, features: str) -> None:
         "plain product, mean of ratios": partial(_as_published, default, True),
     }
     print_table(header, (row(title, label, few) for title, label in estimators.items()))
-    plain = splits.changed(_descriptor_alone).grow(len(classes), oblique=False).as_variant(3).whole
+    described = splits.changed(_descriptor_alone)
+    plain = described.grow(len(classes), oblique=False).as_variant(3).whole
     as_published = {
         "the paper's descriptor and tests, forest alone": partial(_forest_alone, plain),
         "the same, variant 3": partial(_field, plain, 1),
     }
-    print_table(header, (row(title, label) for title, label in as_published.items()))
+    print_table(
+        header, (row(title, label, described.test) for title, label in as_published.items())
+    )
 
 
 def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
