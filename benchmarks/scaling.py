@@ -55,7 +55,7 @@ def main(parts: Names = (), work: Path | None = None) -> None:
 
 def mosaic(work: Path) -> None:
     """Test images of bccd, apart and joined."""
-    model, test = hf.load(model_file("bccd", work), jobs=1), read_split("bccd", "test")
+    model, test = hf.load(model_file("bccd", work)), read_split("bccd", "test")
     each = MOSAIC_SIDE**2
     test = test[: len(test) // each * each]
     joined = [join(test.samples[first : first + each]) for first in range(0, len(test), each)]
@@ -64,7 +64,7 @@ def mosaic(work: Path) -> None:
 
 def doubled(work: Path) -> None:
     """Test images of pennfudan at their own size and at twice that."""
-    model, test = hf.load(model_file("pennfudan", work), jobs=1), read_split("pennfudan", "test")
+    model, test = hf.load(model_file("pennfudan", work)), read_split("pennfudan", "test")
     twice = replace(test, samples=[resized(sample, 2) for sample in test])
     compare(model, {"pennfudan": test, "pennfudan, twice the size": twice})
 
@@ -152,7 +152,7 @@ def wall(work: Callable[[], object]) -> float:
 def model_file(name: str, work: Path) -> Path:
     path = work / f"{name}.safetensors"
     if not path.exists():
-        hf.Detector(jobs=1).fit(read_split(name, "train")[:FEW]).save(path)
+        hf.Detector().fit(read_split(name, "train")[:FEW]).save(path)
     return path
 
 
