@@ -42,7 +42,7 @@ def _all_methods(study: Study) -> partial:
     """The variants that `Study.detect` takes: the three methods, and `full` on top of them."""
 
     def variants(full: Polished, poll: Poll) -> dict[object, Candidates]:
-        found = dict(fusions(full.voter, poll))
+        found = fusions(full.voter, poll)
         return found | {"full": full.polished(poll.grid, found["combined"])}
 
     return partial(variants, study.full(study.combined()))
@@ -56,7 +56,7 @@ def cars(seeds: range, features: str) -> None:
     recalls = defaultdict(lambda: defaultdict(list))
     for seed in seeds:
         study = Study("uiuc_cars", seed, features)
-        variants = _all_methods(study)
+        variants = partial(fusions, study.combined())
         for title, (split, truth, size) in tests.items():
             dataset = common.read_split("uiuc_cars", split)
             windows = uiuc.read_windows(common.data_folder("uiuc_cars") / truth)
@@ -64,7 +64,7 @@ def cars(seeds: range, features: str) -> None:
             for method, found in study.detect(dataset, variants, size).items():
                 recalls[title][method].append(uiuc.recall_at_equal_error(found, truths, not size))
     rows = ([title, *map(percent, row.values())] for title, row in recalls.items())
-    print_table(["uiuc_cars, recall at equal error", *METHODS, "full"], rows)
+    print_table(["uiuc_cars, recall at equal error", *METHODS], rows)
 
 
 def horses(seeds: range, features: str) -> None:
@@ -87,7 +87,7 @@ def shapes(seeds: range, features: str) -> None:
     for seed in seeds:
         study = Study("sysu_shape", seed, features)
         combined = study.combined()
-        found = study.detect(dataset, lambda x, c=combined: dict(fusions(c, x, WEIGHTS[1:-1])))
+        found = study.detect(dataset, partial(fusions, combined, weights=WEIGHTS[1:-1]))
         curves = {name: scored(each, dataset) for name, each in found.items()}
         aps = np.array([[each[name].ap50 for name in study.classes] for each in curves.values()])
         runs.append([*aps[:3], np.delete(aps, 2, axis=0).max(0)])
@@ -134,9 +134,7 @@ def depth(seeds: range, features: str) -> None:
     for use_depth, seed in product((False, True), seeds):
         study = Study("peach_rgbd", seed, features, use_depth)
         combined = study.combined()
-        for method, found in study.detect(
-            dataset, lambda x, c=combined: dict(fusions(c, x))
-        ).items():
+        for method, found in study.detect(dataset, partial(fusions, combined)).items():
             runs[use_depth][method] += [x.voc_ap for x in scored(found, dataset).values()]
     rows = []
     for use_depth, title in enumerate(["RGB", "RGB-D"]):

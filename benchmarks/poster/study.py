@@ -1,7 +1,7 @@
 """One training run whose first forest and leaf maps serve every variant of the second."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -87,15 +87,14 @@ class Study:
 
 def fusions(
     combined: Published, poll: Poll, weights: Sequence[float] = ()
-) -> Iterator[tuple[object, Candidates]]:
+) -> dict[object, Candidates]:
     """The three methods and any other fusion weights, from one casting of each forest's votes."""
     one, two = list(combined.independent_layers(poll)), list(combined.grouped_layers(poll))
-    yield "independent", combined.maxima(one, poll.ballot)
-    yield "grouped", combined.maxima(two, poll.ballot)
+    spaces = {"independent": one, "grouped": two}
     chosen = combined.weights[combined.shapes.class_id, None, None]
     for name, weight in [("combined", chosen), *zip(weights, weights, strict=True)]:
-        layers = (fuse(*pair, weight) for pair in zip(one, two, strict=True))
-        yield name, combined.maxima(layers, poll.ballot)
+        spaces[name] = [fuse(*pair, weight) for pair in zip(one, two, strict=True)]
+    return {name: combined.maxima(layers, poll.ballot) for name, layers in spaces.items()}
 
 
 def scored(found: Sequence[Detections], dataset: Dataset) -> dict[str, Curve]:

@@ -68,6 +68,20 @@ def test_objects_cut_by_a_view_add_no_size_to_a_pyramid(scenes):
     assert model.finder.shapes.sizes == pytest.approx([model.scale.object_cells], rel=0.1)
 
 
+def test_crops_of_objects_teach_no_refinement(scenes):
+    images, labels = [], []
+    for sample in scenes(6, classes=("disc",), side=(40, 42)):
+        for window in sample.objects.xyxy.astype(int):
+            images.append(sample.read().part(window).pixels)
+            labels.append([[0, 0, *boxes.sides(window)]])
+    images += [sample.read().pixels for sample in scenes(3, 5, objects=(0, 0))]
+    with pytest.warns(hf.InputWarning, match="fill their images"):
+        model = hf.Detector(features="classic", effort="fast").fit(images, [*labels, [], [], []])
+    sample = scenes(1, 1, classes=("disc",), side=(40, 42))[0]
+    found = model.predict(sample.read(), confidence=0)[: len(sample.objects)]
+    assert boxes.iou(sample.objects.xyxy, found.xyxy).max(1).min() > 0.5
+
+
 def test_objects_larger_than_any_in_training_are_found(trained, scenes):
     large = scenes(3, seed=2, objects=(1, 2), side=(56, 64))
     assert ap50(trained("independent", "classic"), large) > 0.7

@@ -24,6 +24,7 @@ from houghforest.voting.polish import Candidates
 
 def fit(dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers) -> Trained:
     """Train on every sample of `dataset`."""
+    recipe = recipe.suiting(dataset)
     random, budget = np.random.default_rng(recipe.settings.seed), recipe.budget()
     recipe.fetch(engine)
     material, views = prepare(dataset, budget, recipe.mirror, recipe.channels, workers, random)

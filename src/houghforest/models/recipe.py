@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from houghforest.data import Dataset, boxes
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError, InputWarning
 from houghforest.features import cache
@@ -74,6 +75,9 @@ PUBLISHED_FORESTS = {"fast": (12, 0.4), "balanced": (12, 1.0), "best": (24, 2.0)
 GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3, depth=10)}
 """A token sees far more than a patch, and a window must stay smaller than an object."""
 
+CROPPED = 0.9
+"""Where the median box covers more of its image than this, the images are crops."""
+
 TOKEN_PYRAMID = 1.6, 80
 """The ratio and tile of the pyramid that learned features use when object sizes are given."""
 
@@ -115,6 +119,18 @@ class Recipe:
     @property
     def _default(self) -> bool:
         return self.settings.method == "full" and not self._classic
+
+    def suiting(self, dataset: Dataset) -> "Recipe":
+        """Crops show nothing around an object, and refinement would learn only their borders."""
+        shares = [
+            boxes.areas(x.objects.xyxy) / np.prod(x.objects.size) for x in dataset if x.objects
+        ]
+        cropped = shares and np.median(np.concatenate(shares)) > CROPPED
+        if not (cropped and self._classic and self.settings.method == "full"):
+            return self
+        message = "the boxes fill their images, which teaches no refinement; training `combined`"
+        warnings.warn(f"{dataset.source}: {message}", InputWarning, stacklevel=2)
+        return replace(self, settings=self.settings._replace(method="combined"))
 
     def budget(self) -> Budget:
         if self._classic:
