@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data import Dataset, boxes
+from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError, InputWarning
 from houghforest.features import cache
@@ -15,7 +15,7 @@ from houghforest.features.classic import CELL, ClassicFeatures
 from houghforest.features.depth import Depth
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.learned import Engine, LearnedFeatures
-from houghforest.features.pyramid import Layout, Pyramid
+from houghforest.features.pyramid import Layout, Pyramid, are_crops
 from houghforest.features.scale import Resolution, Scale
 from houghforest.features.views import Grid, View
 from houghforest.models.trained import Finder, Settings
@@ -75,9 +75,6 @@ PUBLISHED_FORESTS = {"fast": (12, 0.4), "balanced": (12, 1.0), "best": (24, 2.0)
 GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3, depth=10)}
 """A token sees far more than a patch, and a window must stay smaller than an object."""
 
-CROPPED = 0.9
-"""Where the median box covers more of its image than this, the images are crops."""
-
 TOKEN_PYRAMID = 1.6, 80
 """The ratio and tile of the pyramid that learned features use when object sizes are given."""
 
@@ -122,11 +119,8 @@ class Recipe:
 
     def suiting(self, dataset: Dataset) -> "Recipe":
         """Crops show nothing around an object, and refinement would learn only their borders."""
-        shares = [
-            boxes.areas(x.objects.xyxy) / np.prod(x.objects.size) for x in dataset if x.objects
-        ]
-        cropped = shares and np.median(np.concatenate(shares)) > CROPPED
-        if not (cropped and self._classic and self.settings.method == "full"):
+        refined = self._classic and self.settings.method == "full"
+        if not (refined and are_crops([sample.objects for sample in dataset])):
             return self
         message = "the boxes fill their images, which teaches no refinement; training `combined`"
         warnings.warn(f"{dataset.source}: {message}", InputWarning, stacklevel=2)
