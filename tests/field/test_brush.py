@@ -17,5 +17,5 @@ def test_exact_labels_leave_the_edges_alone():
 
 
 def test_labels_that_spill_over_are_imitated():
-    brush = Brush.learn(FREQUENCIES, [(disc(25), disc(20))])
+    brush = Brush.learn(FREQUENCIES, [(disc(25), disc(20))] * 10)
     assert (brush(disc(30)) != disc(35)).sum() < (disc(30) != disc(35)).sum() / 3

@@ -14,6 +14,8 @@ from houghforest.metrics.pixels import PixelScores
 
 CHOICES = ((0, 0.0), (2, 0.0), (2, 0.6), (5, 0.3), (10, 0.3), (10, 0.6), (15, 0.6))
 """Radii, each with the power of a class's rarity as its pressure. The first changes nothing."""
+DOUBT = 0.02
+"""What a pixel of radius must gain on one image, so that a few images choose no wide brush."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,8 @@ class Brush:
 
         def accuracy(brush: Brush) -> float:
             scores = PixelScores.of(names, ((truth, brush(found)) for truth, found in maps))
-            return scores.class_accuracy + scores.pixel_accuracy + scores.mean_iou
+            doubt = DOUBT * brush.radius / max(len(maps), 1)
+            return scores.class_accuracy + scores.pixel_accuracy + scores.mean_iou - doubt
 
         brushes = (cls(radius, (1.0 + frequencies) ** -power) for radius, power in CHOICES)
         return max(brushes, key=accuracy)
