@@ -119,7 +119,7 @@ class Recipe:
 
     def suiting(self, dataset: Dataset) -> "Recipe":
         """Crops show nothing around an object, and refinement would learn only their borders."""
-        refined = self._classic and self.settings.method == "full"
+        refined = self.settings.method == "full"
         if not (refined and are_crops([sample.objects for sample in dataset])):
             return self
         message = "the boxes fill their images, which teaches no refinement; training `combined`"
