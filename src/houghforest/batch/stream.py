@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -68,7 +68,7 @@ def predict_files(
 
     Args:
         inputs: Images, videos, folders and patterns.
-        every: Of a video, search only the frames whose number is a multiple of this.
+        every: Of a video, search one frame in this many.
         client: A `dask.distributed.Client`, whose workers see the images at the same paths.
     """
     files = find_files([inputs] if isinstance(inputs, str | Path) else inputs)
@@ -89,7 +89,7 @@ def findings(
     client: Any = None,
     journal: Journal | None = None,
     progress: Progress = silent,
-) -> Iterator[Finding]:
+) -> Generator[Finding, None, None]:
     """What the journal holds is not searched again. The rest enter it once they have been used."""
     waiting: deque[tuple[ImageFile, Task, str | None, Outcome | None]] = deque()
 

@@ -97,7 +97,7 @@ def predict(
             if known := journal.count():
                 console.note(f"Resuming after {console.plural(known, 'result')}.")
         write = stack.enter_context(outputs.open(files, job, guard))
-        results: Any = findings(job, files, failed, client, journal, progress)
+        results = findings(job, files, failed, client, journal, progress)
         _report(stack.enter_context(closing(results)), write)
     return _finish(min(failures, len(files)), len(files), outputs)
 

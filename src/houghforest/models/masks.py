@@ -91,11 +91,15 @@ def _even_choice(pool: Ints, random: np.random.Generator) -> Ints:
 def _best_frames(frames: Sequence[Frame], xyxy: Floats) -> Ints:
     """For each box, the frame that owns it at the finest level that it fits in, or else -1."""
     best, centres, sides = np.full(len(xyxy), -1), boxes.centres(xyxy), boxes.sides(xyxy)
-    for index in sorted(range(len(frames)), key=lambda i: -frames[i].level):
-        frame = frames[index]
-        fits = frame.owns(centres) & ((sides / frame.step).max(1) <= LARGEST_CELLS)
+    by_height = np.argsort(centres[:, 1])
+    heights = centres[by_height, 1]
+    for index, frame in sorted(enumerate(frames), key=lambda pair: -pair[1].level):
+        # A mosaic has too many frames and boxes to try every pair.
+        rows = frame.core[1::2] + frame.step[1] * np.array([-2, 2])
+        near = by_height[slice(*np.searchsorted(heights, rows))]
+        fits = frame.owns(centres[near]) & ((sides[near] / frame.step).max(1) <= LARGEST_CELLS)
         # The frame that owns a detection may have been skipped for want of data.
-        best[fits | (frame.owns(centres, slack=1) & (best < 0))] = index
+        best[near[fits | (frame.owns(centres[near], slack=1) & (best[near] < 0))]] = index
     return best
 
 
