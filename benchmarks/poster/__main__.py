@@ -146,7 +146,8 @@ def depth(seeds: range, features: str) -> None:
 def cost(seeds: range, features: str) -> None:
     """On classic channels, whatever `features` says: the published times are for those."""
     study = Study("inria_horses", seeds[0])
-    print_table(["work", "CPU time", "memory", "published"], costs.rows(study, "inria_horses"))
+    header = ["work", "CPU time", "memory", "published, and our speed-up"]
+    print_table(header, costs.rows(study, "inria_horses"))
 
 
 def search(seeds: range, features: str) -> None:
