@@ -29,6 +29,13 @@ def test_scale_follows_the_image_only_where_objects_do():
     assert crops.step_in((2000, 2000)) == crops.step_in((1000, 1000))
 
 
+def test_crops_of_objects_make_no_size_of_image_unusual():
+    scale = learn(image((40, 40), 40), image((80, 80), 80))
+    least, _, greatest = scale.image_sizes
+    assert not scale.follows_image
+    assert least < 10 and greatest > 100_000
+
+
 def test_very_large_objects_beside_small_ones_get_a_coarser_level():
     scale = learn(image((2000, 2000), 30, 30, 30, 1500))
     assert 1500 / scale.step / scale.levels[-1] <= LARGEST_CELLS

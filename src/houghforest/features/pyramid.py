@@ -26,13 +26,6 @@ SMALLEST_FRAME = 0.7
 """A level is skipped where the whole image is smaller than this share of an object."""
 
 CONTEXT_CELLS = 5
-CROPPED = 0.9
-
-
-def are_crops(labels: Sequence[Detections]) -> bool:
-    """Whether the typical box fills its image, whose size then says nothing about scenes."""
-    shares = [share for x in labels for share in boxes.areas(x.xyxy) / np.prod(x.size)]
-    return bool(shares and np.median(shares) > CROPPED)
 
 
 class Layout(NamedTuple):
@@ -51,8 +44,7 @@ class Layout(NamedTuple):
     in_pixels: bool = False
 
     def scale(self, labels: Sequence[Detections], cell: int) -> "Pyramid":
-        in_pixels = self.in_pixels or are_crops(labels)
-        known, wanted = Sizes.of(labels, in_pixels), self.resolution
+        known, wanted = Sizes.of(labels, self.in_pixels), self.resolution
         sizes = np.sqrt(known.sides.prod(1))
         low, usual, high = (known.quantile(sizes, share) for share in (USUAL[0], 0.5, USUAL[1]))
         cells = usual * np.sqrt(wanted.image_cells) / known.images[1]
@@ -61,10 +53,8 @@ class Layout(NamedTuple):
         step, levels = _levels(least, max(high, usual * WIDENING), cells, self.ratio)
         longest = cells * known.quantile(known.sides.max(1) / sizes, 0.95)
         margin = min(int(longest / 2) + CONTEXT_CELLS, self.tile // 3)
-        # Sizes in pixels hold in any image, so then no size of image is cause to doubt them.
-        images = (1.0, known.images[1], 1e6) if in_pixels else known.images
         return Pyramid(
-            step, images, known.follow_image, levels, self.tile, margin, cells, self.ratio
+            step, known.images, known.follow_image, levels, self.tile, margin, cells, self.ratio
         )
 
 

@@ -24,8 +24,16 @@ TILE_CELLS = 40, 80
 MAX_ENLARGEMENT = 6
 """Past this, more cells hold no more information."""
 
+CROPPED = 0.9
+
 USUAL_IMAGES, PIECE_OBJECTS, PIECE_PIXELS = 30, 3, 640
 """Fewer images count as up to that many pieces, each with at least these objects and this side."""
+
+
+def are_crops(labels: Sequence[Detections]) -> bool:
+    """Whether the typical box fills its image, whose size then says nothing about scenes."""
+    shares = [share for x in labels for share in boxes.areas(x.xyxy) / np.prod(x.size)]
+    return bool(shares and np.median(shares) > CROPPED)
 
 
 class Resolution(NamedTuple):
@@ -65,7 +73,10 @@ class Sizes(NamedTuple):
         sides = np.concatenate([boxes.sides(objects.xyxy) for objects in labels])
         classes = np.concatenate([objects.class_id for objects in labels])
         relative = np.repeat(images / typical, [len(objects) for objects in labels])
-        follow = not in_pixels and _follows_image(np.sqrt(sides.prod(1)), relative, classes)
+        if in_pixels or are_crops(labels):
+            # Sizes in pixels hold in any image, so no size of image is cause to doubt them.
+            return cls(sides, classes, (1.0, typical, 1e6), False)
+        follow = _follows_image(np.sqrt(sides.prod(1)), relative, classes)
         sides = sides / relative[:, None] if follow else sides
         return cls(sides, classes, (float(images.min()), typical, float(images.max())), follow)
 

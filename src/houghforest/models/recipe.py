@@ -15,8 +15,8 @@ from houghforest.features.classic import CELL, ClassicFeatures
 from houghforest.features.depth import Depth
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.learned import Engine, LearnedFeatures
-from houghforest.features.pyramid import Layout, Pyramid, are_crops
-from houghforest.features.scale import Resolution, Scale
+from houghforest.features.pyramid import Layout, Pyramid
+from houghforest.features.scale import Resolution, Scale, are_crops
 from houghforest.features.views import Grid, View
 from houghforest.models.trained import Finder, Settings
 from houghforest.runtime import Workers
