@@ -49,6 +49,12 @@ class Grid:
     valid: Bools
     channels: Array = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
 
+    @staticmethod
+    def blank(width: int) -> "Grid":
+        """One empty cell, for finding how wide the rows are that a stage makes of a grid."""
+        features, pixels = np.zeros((1, 1, width), np.float32), np.zeros((1, 1, 1), np.uint8)
+        return Grid(features, pixels, np.ones((1, 1), bool))
+
     @property
     def size(self) -> tuple[int, int]:
         """Columns and rows."""

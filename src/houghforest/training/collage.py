@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from houghforest.data import Raster, boxes
-from houghforest.data.arrays import Array, Floats
+from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.features.intensity import Intensity
 from houghforest.features.scale import LARGEST_CELLS, Scale
 from houghforest.features.views import View, resample, resize
@@ -24,6 +24,11 @@ ZOOM = 0.35
 RARITY_POWER = 0.6
 SURROUND, SURROUND_CELLS, LEAST_CELLS = 1.3, 4, 6
 """A paste's side: its object's times the first, plus the second, and at least the third."""
+
+
+def chances(classes: Ints) -> Floats:
+    """How often to show each object again: those of rare classes more."""
+    return np.bincount(classes)[classes] ** -RARITY_POWER
 
 
 class Planner:
@@ -42,7 +47,7 @@ class Planner:
         self._step = steps * np.take(scale.levels, self._level)
         self._cells = longest / self._step
         self._image, self._centre = np.repeat(range(len(truths)), counts), boxes.centres(xyxy)
-        self._chance = np.bincount(classes)[classes] ** -RARITY_POWER
+        self._chance = chances(classes)
 
     def collage(self, side: int) -> list[Paste]:
         """Pastes that fill a square of `side` cells."""

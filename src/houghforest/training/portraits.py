@@ -10,6 +10,7 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.features.pyramid import Pyramid
+from houghforest.training.collage import chances
 from houghforest.training.pastes import Paste
 from houghforest.training.symmetry import Symmetry
 from houghforest.training.truth import Truth
@@ -20,7 +21,6 @@ SURROUND = 3
 STRETCH = 0.05
 """The logarithms of width and height move apart by up to twice this."""
 
-RARITY_POWER = 0.6
 MOST_COPIES = 40
 
 
@@ -36,7 +36,7 @@ def portraits(
     classes = np.concatenate([truth.objects.class_id for truth in truths])
     images = np.repeat(range(len(truths)), [len(truth.objects) for truth in truths])
     count = min(int(cells / (scale.object_cells + 2 * SURROUND) ** 2), MOST_COPIES * len(xyxy))
-    ends = np.cumsum(np.bincount(classes)[classes] ** -RARITY_POWER)
+    ends = np.cumsum(chances(classes))
     views = []
     for chosen in np.searchsorted(ends, (np.arange(count) + random.random()) / count * ends[-1]):
         box = xyxy[chosen]

@@ -119,7 +119,7 @@ class Poll(NamedTuple):
     def of(cls, grid: Grid, leaves: Ints, folds: Ints | None, book: Codebook) -> "Poll":
         folds = np.full(len(leaves), NO_FOLD) if folds is None else folds.ravel()
         ballot = book.ballot(_unseen(leaves, folds))
-        ballot.shares[~grid.valid.ravel()] = np.arange(ballot.shares.shape[1]) == 0
+        ballot.keep_to(grid.valid)
         return cls(grid, leaves, folds, ballot)
 
     def voters(self) -> Voters:

@@ -60,8 +60,8 @@ class Polish:
     rescorer: Network
 
     def check(self, width: int, class_count: int) -> None:
-        blank = Grid(np.zeros((1, 1, width), "f4"), np.zeros((1, 1, 1), "u1"), np.ones((1, 1)))
-        evidence = Evidence.of(blank, self.parts, Ballot(np.ones((1, 1)), np.zeros((1, 4))))
+        ballot = Ballot(np.ones((1, 1)), np.zeros((1, 4)))
+        evidence = Evidence.of(Grid.blank(width), self.parts, ballot)
         for refiner in self.refiners:
             refiner.check(evidence.for_edges(boxes.as_boxes()).shape[1], 4)
         self.rescorer.check(evidence.for_score(boxes.as_boxes()).shape[1], 1 + class_count)

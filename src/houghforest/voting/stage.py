@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.data.arrays import Bools, Floats, Ints, expect
 from houghforest.forest import Directions, Forest, Growth, Targets, grow
 from houghforest.runtime import Workers
 from houghforest.voting.examples import FOLDS, NO_FOLD, Cells
@@ -37,6 +37,10 @@ class Ballot(NamedTuple):
     def presence(self) -> Floats:
         """The probability that each cell lies on an object."""
         return 1 - self.shares[:, 0]
+
+    def keep_to(self, valid: Bools) -> None:
+        """Make every cell without data vote for the background."""
+        self.shares[~valid.ravel()] = np.arange(self.shares.shape[1]) == 0
 
 
 @dataclass(frozen=True, eq=False)

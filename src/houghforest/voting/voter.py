@@ -46,8 +46,7 @@ class Voter:
     stage: Stage
 
     def check(self, width: int, class_count: int) -> None:
-        blank = Grid(np.zeros((1, 1, width), np.float32), np.zeros((1, 1, 1)), np.ones((1, 1)))
-        self.stage.check(_rows(blank, self.parts).shape[1], class_count)
+        self.stage.check(_rows(Grid.blank(width), self.parts).shape[1], class_count)
 
     @classmethod
     def train(
@@ -104,7 +103,7 @@ def _around(channels: Floats, radii: Sequence[int]) -> list[Floats]:
 
 
 def _hypotheses(grid: Grid, ballot: Ballot) -> Hypotheses:
-    ballot.shares[~grid.valid.ravel()] = np.arange(ballot.shares.shape[1]) == 0
+    ballot.keep_to(grid.valid)
     plain, plain_support = _peaks(grid, ballot, 1, LEAST_PRESENCE, SAME)
     shrunk, shrunk_support = _peaks(grid, ballot, SHRINK, SHRUNK_PRESENCE, SHRUNK_OVERLAP)
     xyxy = np.concatenate([plain, shrunk])
