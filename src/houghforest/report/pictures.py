@@ -10,6 +10,7 @@ from PIL import Image
 from houghforest.data import Raster
 from houghforest.data.arrays import Array, Floats
 from houghforest.errors import InputError
+from houghforest.features.views import resize
 from houghforest.io.output import Guard
 
 Colour = tuple[int, int, int]
@@ -63,7 +64,7 @@ def as_rgb(raster: Raster) -> Array:
 def at_zoom(raster: Raster, zoom: float) -> Array:
     """`as_rgb` at another size. Of a far larger image, only some of the pixels are kept."""
     rgb = as_rgb(raster.thinned(max(1, int(0.75 / zoom))))
-    return _sized(rgb, [max(1, round(side * zoom)) for side in raster.size])
+    return resize(rgb, _zoomed(raster.size, zoom))
 
 
 def save_picture(pixels: Array, path: Path, guard: Guard) -> None:
@@ -77,12 +78,12 @@ def save_picture(pixels: Array, path: Path, guard: Guard) -> None:
 
 def resized(rgb: Array, zoom: float) -> Array:
     """A copy at another size."""
-    return _sized(rgb, [max(1, round(side * zoom)) for side in rgb.shape[1::-1]])
+    return resize(rgb, _zoomed(rgb.shape[1::-1], zoom))
 
 
-def _sized(rgb: Array, size: list[int]) -> Array:
-    how = cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_CUBIC
-    return cv2.resize(rgb, size, interpolation=how)
+def _zoomed(size: Sequence[int], zoom: float) -> tuple[int, int]:
+    width, height = (max(1, round(side * zoom)) for side in size)
+    return width, height
 
 
 def close_up(rgb: Array, box: Floats, side: int, context: float = 1.8) -> tuple[Array, Floats]:
