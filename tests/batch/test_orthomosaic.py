@@ -46,11 +46,15 @@ def test_from_labels_on_a_map_to_results_on_a_map_without_loading_an_image(
     survey(tmp_path / "old.tif", old)
     survey(tmp_path / "new.tif", new)
     for line in (
-        "inspect old.geojson",
+        "inspect old.geojson --sheet labels.png",
         "train old.geojson -o model.safetensors --effort fast",
         "predict model.safetensors new.tif -o out --format geojson --masks --overlays out",
+        "evaluate model.safetensors new.geojson --report report.html",
+        "explain model.safetensors new.tif -o why.png --data old.geojson --scale 1",
+        "votes model.safetensors new.tif -o votes.png --scale 1",
     ):
         assert main(line.split()) == 0
+    assert '"jpeg":' in (tmp_path / "report.html").read_text("utf-8")
     found = hf.read_dataset("out/new.geojson", images=".")[0].objects
     assert found.counts == new.objects.counts and (tmp_path / "out/new.jpg").exists()
     drawn, true = (x.mask[np.equal(x.class_name, "disc")].any(0) for x in (found, new.objects))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from houghforest.cli import main
-from houghforest.cli.inspect import problem_summary
+from houghforest.cli.label_summary import describe_labels
 from houghforest.io import read_dataset
 from houghforest.report.pictures import class_colour
 
@@ -41,8 +41,9 @@ def test_the_text_names_each_problems_file(labels, capsys):
     assert "3 images (2 missing or unusable)" in text
 
 
-def test_the_short_form_has_a_line_for_each_kind(labels):
-    missing, clipped = problem_summary(read_dataset(labels))
+def test_the_short_form_has_a_line_for_each_kind(labels, capsys):
+    describe_labels(read_dataset(labels), "Training on")
+    missing, clipped, _ = capsys.readouterr().err.replace("Warning: ", "").splitlines()
     assert missing.startswith("missing image (2), such as gone.png: not found")
     assert clipped.startswith("clipped box (1): a.png")
 

@@ -6,7 +6,7 @@ import numba
 import pytest
 
 from houghforest.cli import COMMANDS, INTERRUPTED, app, outputs
-from houghforest.cli.compiling import NOTICE, compile_notice
+from houghforest.cli.progress import COMPILING, showing_progress
 from houghforest.io import writers
 
 
@@ -30,12 +30,12 @@ def test_completion_knows_commands_options_and_choices(shell):
     assert all(word in script for word in [*COMMANDS, "overlays", "geojson"])
 
 
-def test_compilation_is_announced_once_and_only_when_it_happens():
-    first, second, heard = numba.njit(lambda: 1), numba.njit(lambda: 2), []
+def test_compilation_is_announced_once_and_only_when_it_happens(capsys):
+    first, second = numba.njit(lambda: 1), numba.njit(lambda: 2)
     for _ in range(2):
-        with compile_notice(heard.append):
+        with showing_progress():
             assert first() + second() == 3
-    assert heard == [NOTICE]
+    assert capsys.readouterr().err.splitlines() == [COMPILING]
 
 
 def test_ctrl_c_does_not_wait_for_busy_threads():
@@ -61,12 +61,10 @@ def test_the_demo_counts_the_coins_that_it_did_not_see(run, tmp_path):
     [
         ("train absent.json -o m.safetensors", "absent.json: there is no such file"),
         ("train train.json -o train.json --overwrite", "train.json: is an input"),
-        ("train train.json -o test.json", "test.json: exists"),
         ("train train.json -o test.json/m.safetensors", "is not a folder"),
         ("train train.json -o m.safetensors --channels red", "--channels is 'red'"),
         ("predict train.json new", "train.json"),
         ("predict cells.safetensors '*.tif'", "no images were found"),
-        ("predict cells.safetensors new -o test.json", "test.json: exists"),
         ("predict cells.safetensors new --format yolo", "needs -o"),
         ("predict cells.safetensors new -o a.csv --counts a.csv", "a file of their own"),
         ("predict cells.safetensors new --counts a.xlsx", "name a .csv file"),
@@ -85,3 +83,28 @@ def test_a_mistake_gives_one_message_and_changes_nothing(project, run, line, cau
     status, out, err = run(line)
     assert (status, out, err.count("Error: ")) == (1, "", 1) and cause in err
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("demo -o .", "train.json: exists"),
+        ("train train.json -o test.json", "test.json: exists"),
+        ("predict cells.safetensors new -o test.json", "test.json: exists"),
+        ("evaluate cells.safetensors test.json --report report.pdf", "name a .html file"),
+        ("explain cells.safetensors new/scene2_000.png -o why.pdf", "name a .jpg or .png"),
+        ("explain cells.safetensors new/scene2_000.png -o new/scene2_001.png", "exists"),
+        ("votes cells.safetensors new/scene2_000.png -o votes.pdf", "name a .jpg or .png"),
+        ("inspect train.json -o new/scene2_001.png", "exists"),
+        ("inspect cells.safetensors --data train.json -o doubts.pdf", "name a .jpg or .png"),
+    ],
+)
+def test_outputs_are_checked_before_any_slow_work(project, run, monkeypatch, line, cause):
+    def fail(*_, **__):
+        pytest.fail("the work began")
+
+    monkeypatch.setattr("houghforest.io.pictures.read", fail)
+    monkeypatch.setattr("houghforest.Detector.prepare", fail)
+    before = set(project.rglob("*"))
+    status, out, err = run(line)
+    assert (status, out) == (1, "") and cause in err and set(project.rglob("*")) == before

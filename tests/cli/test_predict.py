@@ -50,8 +50,28 @@ def test_a_bad_image_is_reported_and_the_rest_are_processed(project, run):
 
 def test_a_second_run_replaces_its_own_results_and_does_not_search_them(project, run):
     line = "predict cells.safetensors new --overlays new/pictures --counts counts.csv"
+    line += " -o new/outlines --format labels"
     assert run(line).status == run(line).status == 0
     assert len(rows("counts.csv")) == 4
+
+
+def test_a_mistyped_image_does_not_empty_the_earlier_results(project, run):
+    run("predict cells.safetensors new/scene2_000.png -o found.json")
+    before = Path("found.json").read_bytes()
+    status, _, err = run("predict cells.safetensors new/scene2_00.png -o found.json")
+    assert status == 1 and "nothing was written" in err
+    assert Path("found.json").read_bytes() == before
+
+
+def test_missing_weights_give_one_message_and_not_one_for_each_image(project, run, monkeypatch):
+    monkeypatch.setenv("HOUGHFOREST_CACHE", str(project / "cache"))
+    for line in (
+        "predict cells.safetensors new",
+        "suggest cells.safetensors new",
+        "evaluate cells.safetensors test.json",
+    ):
+        status, _, err = run(f"{line} --weights absent")
+        assert status == 1 and err.count("absent") == 1, line
 
 
 def test_an_overlay_never_replaces_its_image(project, run):

@@ -69,7 +69,9 @@ def test_windows_equal_parts_of_the_whole_image(layout, tmp_path, read_lazily):
 def test_thinning_in_blocks_equals_thinning_at_once(step, tmp_path, read_lazily, monkeypatch):
     monkeypatch.setattr("houghforest.data.raster._BLOCK_SIDE", 40)
     tifffile.imwrite(path := tmp_path / "a.tif", HOLED, **TILES)
-    assert_same(read_lazily(path).thinned(step), read_image(path).thinned(step))
+    lazy, whole, window = read_lazily(path), read_image(path), (17, 5, 190, 101)
+    assert_same(lazy.thinned(step), whole.thinned(step))
+    assert_same(lazy.thinned(step, window), whole.part(window).thinned(step))
 
 
 def test_a_window_takes_memory_for_itself_alone(tmp_path, monkeypatch):

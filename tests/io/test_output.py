@@ -64,7 +64,7 @@ def test_without_a_state_folder_files_are_written_and_not_replaced(tmp_path, mon
 def test_inputs_come_once_in_natural_order_without_results_or_depth_maps(export):
     names = ["images/10.jpg", "images/2.JPG", "depth/2.png", "out/2.jpg", "images/._2.jpg", "a.txt"]
     root = export(dict.fromkeys(names, b""))
-    images = find_images([root, root / "images/*", root / "images/10.jpg"], skip=root / "out")
+    images = find_images([root, root / "images/*", root / "images/10.jpg"], skip=[root / "out"])
     assert [image.name for image in images] == ["2.JPG", "10.jpg"]
 
 

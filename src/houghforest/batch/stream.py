@@ -17,7 +17,6 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.io.files import is_image, is_video
 from houghforest.io.images import as_raster
 from houghforest.io.inputs import ImageFile, find_images
-from houghforest.io.video import Video
 from houghforest.models.choices import StatedScale
 from houghforest.models.detector import Detector
 from houghforest.runtime import Progress, Workers, silent, thread_count
@@ -77,7 +76,7 @@ def predict_files(
     return findings(job, files, lambda error: warn(str(error)), client, progress=progress)
 
 
-def find_files(inputs: Iterable[str | Path], skip: Path | None = None) -> list[ImageFile]:
+def find_files(inputs: Iterable[str | Path], skip: Iterable[Path] = ()) -> list[ImageFile]:
     """`find_images`, with the videos."""
     return find_images(inputs, skip, lambda path: is_image(path) or is_video(path))
 
@@ -102,7 +101,11 @@ def findings(
                 yield None if known else task
 
     place = {file.path: number for number, file in enumerate(files)}
-    progress("Finding objects", 0, len(files))
+    if len(files) > 1 or any(is_video(file.path) for file in files):
+        # Missing weights then give one message. A lone image loads the backbone for all threads.
+        if client is None:
+            job.model.prepare()
+        progress("Finding objects", 0, len(files))
     for outcome in _outcomes(job, files, tasks, client, progress):
         image, task, key, known = waiting.popleft()
         if isinstance(outcome, InputError):
@@ -150,6 +153,8 @@ def _tasks_in(
     if not is_video(file.path):
         yield file, Task(file.path, job.scale)
         return
+    from houghforest.io.video import Video
+
     try:
         video = Video(file.path)
         # One scale for all the frames: it costs less, and empty frames could not tell.

@@ -1,15 +1,12 @@
 """The terminal: results on stdout; progress and warnings on stderr."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-
-from houghforest.runtime import Progress
 
 NAME_ROOM = 12
 
@@ -28,14 +25,14 @@ def note(text: str, label: str = "", style: str = "bold yellow") -> None:
     err.print(Text.assemble((label and f"{label}: ", style), text), soft_wrap=True)
 
 
-def error(text: str) -> None:
+def error(cause: object) -> None:
     """Print what went wrong."""
-    note(text, "Error", "bold red")
+    note(str(cause), "Error", "bold red")
 
 
 def print_json(result: object) -> None:
     """Print one JSON document, for programs."""
-    print(json.dumps(result, indent=2))
+    out.out(json.dumps(result, indent=2))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> None:
@@ -67,41 +64,3 @@ def corners(box: Iterable[float]) -> str:
 def plural(count: int, noun: str) -> str:
     """`1 image`, `2 images`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A `Progress` that shows a bar for each step, or one line for each where stderr is a log."""
-    from rich import progress as ui
-
-    from houghforest.cli.compiling import compile_notice
-
-    bars = ui.Progress(
-        ui.SpinnerColumn(),
-        ui.TextColumn("{task.description}", markup=False),
-        ui.BarColumn(),
-        ui.TaskProgressColumn(),
-        ui.TimeElapsedColumn(),
-        console=err,
-        transient=True,
-        # Rich would otherwise send results to stderr, even where stdout is a file.
-        redirect_stdout=out.is_terminal,
-        disable=not err.is_terminal,
-    )
-    tasks: dict[str, ui.TaskID] = {}
-
-    def show(step: str, done: int, total: int) -> None:
-        if step not in tasks:
-            # Not sooner, or the empty display would wipe out the bar of a download.
-            bars.start()
-            tasks[step] = bars.add_task(step, total=None)
-            if not err.is_terminal:
-                note(f"{step} ...")
-        bars.update(tasks[step], completed=done, total=total or None)
-
-    try:
-        with compile_notice(note):
-            yield show
-    finally:
-        if tasks:
-            bars.stop()

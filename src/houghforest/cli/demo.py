@@ -45,7 +45,9 @@ def demo(
     model, unseen = output / "coins.safetensors", output / "images" / "test.png"
     labels, answers = output / "train.json", output / "test.json"
     pictures, report = output / "found", output / "report.html"
-    _write_halves(output, Guard(overwrite=overwrite))
+    guard = Guard(overwrite=overwrite)
+    guard.check(model, unseen, labels, answers, pictures / "test.jpg", report)
+    _write_halves(output, guard)
 
     _announce("train", labels, "-o", model)
     train([labels], output=model, weights=weights, overwrite=overwrite)

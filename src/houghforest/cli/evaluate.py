@@ -37,7 +37,8 @@ def evaluate(
         Write an HTML page with curves, counts and pictures of the worst mistakes.
     """
     import houghforest as hf
-    from houghforest.cli.summary import describe_labels
+    from houghforest.cli.label_summary import describe_labels
+    from houghforest.cli.progress import showing_progress
     from houghforest.io.output import Guard
     from houghforest.runtime import Workers
 
@@ -45,13 +46,15 @@ def evaluate(
     guard = Guard([model, *dataset.files], overwrite)
     if report:
         guard.check(report)
-    with console.progress_bars() as progress:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{report}: the report is a web page; name a .html file")
+    with showing_progress() as progress:
         trained = hf.load(model, jobs=jobs, weights=weights, device=device)
         describe_labels(dataset.for_testing(), "Scoring on")
-        if report and isinstance(trained, hf.Segmenter):
-            raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         if isinstance(trained, hf.Detector):
             _warn_if_seen(dataset.for_testing(), trained.training_images)
+        elif report:
+            raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
         if report and isinstance(result, hf.Evaluation):
             page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))

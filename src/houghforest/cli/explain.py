@@ -24,6 +24,7 @@ def explain(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     data: options.TrainingData = (),
     images: options.Images = None,
+    scale: options.Scale = None,
     weights: options.Weights = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -40,19 +41,24 @@ def explain(
     output
         Draw the explanation in this .png or .jpg file.
     """
-    from houghforest.cli.summary import read_training
+    from houghforest.cli.label_summary import read_training
+    from houghforest.cli.progress import showing_progress
     from houghforest.io.images import read_image
     from houghforest.io.output import Guard
     from houghforest.models.loading import load_detector
     from houghforest.report.evidence import draw_explanation
-    from houghforest.report.pictures import save_picture
+    from houghforest.report.pictures import check_picture, save_picture
 
     if at and number:
         raise InputError("--at and --object each choose a detection; give one of them")
-    training, raster = read_training(data, images) if data else None, read_image(image)
-    with console.progress_bars():
-        trained = load_detector(model, weights=weights)
-        found = trained.predict(raster, confidence=0 if at else None)
+    training = read_training(data, images) if data else None
+    guard = Guard([model, image, *(training.files if training else ())], overwrite)
+    if output:
+        check_picture(output, guard)
+    with showing_progress() as progress:
+        trained, raster = load_detector(model, weights=weights), read_image(image)
+        least = 0 if at else None
+        found = trained.predict(raster, confidence=least, scale=scale, progress=progress)
         chosen = _at(found, at, image) if at else _numbered(found, number or 1, image)
         explanation = trained.explain(raster, chosen)
     places = console.plural(len(explanation.weights), "place")
@@ -67,7 +73,6 @@ def explain(
     ]
     console.table(["training image", "class", "box", "share"], rows, names=3)
     if output:
-        guard = Guard([model, image, *(training.files if training else ())], overwrite)
         save_picture(draw_explanation(raster, chosen, explanation, training), output, guard)
         console.note(f"Wrote {output}" + ("" if data else "; --data adds the training objects"))
 

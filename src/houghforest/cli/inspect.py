@@ -2,18 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from houghforest.cli import options
-from houghforest.cli.console import note, plural, print_json, say, table
-
-if TYPE_CHECKING:
-    from houghforest.data import Dataset, Problem
-
-EXAMPLES = 10
-"""Of each kind of problem. `--json` lists them all."""
+from houghforest.cli import console, options
+from houghforest.errors import InputError
 
 
 def inspect(
@@ -33,34 +27,12 @@ def inspect(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show what a dataset holds and each problem with it, or describe a model."""
-    from houghforest.io import read_dataset
-    from houghforest.report.census import census
-
     if _is_model(data_or_model):
-        from houghforest.cli.inspect_model import describe_model, save_suspects
-
         if sheet:
-            save_suspects(data_or_model, sheet, data, images, overwrite)
-        describe_model(data_or_model, json)
-        return
-    dataset = read_dataset(data_or_model, images)
-    if sheet:
-        _save_sheet(dataset, sheet, overwrite)
-    if json:
-        print_json(census(dataset))
+            _draw_suspects(data_or_model, sheet, data, images, overwrite)
+        _describe_model(data_or_model, json)
     else:
-        _print_census(census(dataset))
-        _print_problems(dataset)
-
-
-def problem_summary(dataset: "Dataset") -> list[str]:
-    """A line for each kind of problem, with its count and first example."""
-    from houghforest.report.census import by_kind
-
-    return [
-        f"{kind} ({len(problems):,}){', such as' if problems[1:] else ':'} {_example(problems[0])}"
-        for kind, problems in by_kind(dataset).items()
-    ]
+        _inspect_labels(data_or_model, images, sheet, json, overwrite)
 
 
 def _is_model(path: Path) -> bool:
@@ -70,53 +42,55 @@ def _is_model(path: Path) -> bool:
     return False
 
 
-def _example(problem: "Problem") -> str:
-    return f"{problem.file}: {problem.detail}"
+def _inspect_labels(
+    path: Path, images: Path | None, sheet: Path | None, json: bool, overwrite: bool
+) -> None:
+    from houghforest.cli.label_summary import print_census, print_problems
+    from houghforest.io.readers import read_dataset
+    from houghforest.report.census import census
 
+    dataset = read_dataset(path, images)
+    if sheet:
+        from houghforest.io.output import Guard
+        from houghforest.report.contact_sheet import contact_sheet
+        from houghforest.report.pictures import check_picture, save_picture
 
-def _save_sheet(dataset: "Dataset", path: Path, overwrite: bool) -> None:
-    from houghforest.io.output import Guard
-    from houghforest.report.contact_sheet import contact_sheet
-    from houghforest.report.pictures import save_picture
-
-    save_picture(contact_sheet(dataset), path, Guard(dataset.files, overwrite))
-    note(f"Drew the labels in {path}.")
-
-
-def _print_census(counts: dict[str, Any]) -> None:
-    def details(*parts: tuple[int, str]) -> str:
-        text = ", ".join(f"{count:,} {what}" for count, what in parts if count)
-        return text and f" ({text})"
-
-    splits = [(count, split) for split, count in counts["splits"].items()]
-    empty = counts["images_without_objects"], "without objects"
-    unusable = counts["images"] - counts["usable_images"], "missing or unusable"
-    say(plural(counts["images"], "image") + details(*splits, empty, unusable))
-    if pixels := counts.get("pixels"):
-        table(["class", "pixels"], [(name, f"{count:,}") for name, count in pixels.items()])
+        check_picture(sheet, guard := Guard(dataset.files, overwrite))
+        save_picture(contact_sheet(dataset), sheet, guard)
+        console.note(f"Wrote {sheet}")
+    if json:
+        console.print_json(census(dataset))
     else:
-        kinds = (counts["outlines"], "outlined"), (counts["crowd"], "marked crowd or difficult")
-        say(plural(counts["objects"], "object") + details(*kinds))
-    if counts["classes"]:
-        rows = []
-        for name, count in counts["classes"].items():
-            sizes = [f"{size:.0f} px" for size in counts["sizes"].get(name, {}).values()]
-            rows.append([name, f"{count:,}", *(sizes or "---")])
-        say("")
-        table(["class", "objects", "smallest", "median", "largest"], rows)
-    if unused := counts["unused_classes"]:
-        more = f" and {len(unused) - EXAMPLES} more" if unused[EXAMPLES:] else ""
-        say(f"\nNamed but not used: {', '.join(unused[:EXAMPLES])}{more}")
+        print_census(census(dataset))
+        print_problems(dataset)
 
 
-def _print_problems(dataset: "Dataset") -> None:
-    from houghforest.report.census import by_kind
+def _describe_model(path: Path, json: bool) -> None:
+    from houghforest.cli.model_summary import print_model
+    from houghforest.models.loading import load
 
-    if not dataset.problems:
-        say("\nNo problems.")
-    for kind, problems in by_kind(dataset).items():
-        say(f"\n{kind} ({len(problems):,})")
-        for problem in problems[:EXAMPLES]:
-            say(f"  {_example(problem)}")
-        if problems[EXAMPLES:]:
-            say(f"  and {len(problems) - EXAMPLES:,} more, which --json lists")
+    if json:
+        console.print_json(load(path).describe())
+    else:
+        print_model(load(path), path.name)
+
+
+def _draw_suspects(
+    path: Path, sheet: Path, data: tuple[Path, ...], images: Path | None, overwrite: bool
+) -> None:
+    from houghforest.cli.label_summary import read_training
+    from houghforest.io.output import Guard
+    from houghforest.models.loading import load_detector
+    from houghforest.report.evidence import draw_suspects
+    from houghforest.report.pictures import check_picture, save_picture
+
+    if not data:
+        raise InputError(f"{path}: a model holds no pixels; name its training labels with --data")
+    training = read_training(data, images)
+    check_picture(sheet, guard := Guard([path, *training.files], overwrite))
+    model = load_detector(path)
+    if suspects := model.summary.suspects:
+        save_picture(draw_suspects(suspects, model.classes, training), sheet, guard)
+        console.note(f"Wrote {sheet}")
+    else:
+        console.note(f"No label is in doubt, so {sheet} is not written.")

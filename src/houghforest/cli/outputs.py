@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 Format = Literal["coco", "csv", "yolo", "voc", "labelme", "geojson", "imagej", "labels"]
 Write = Callable[["Finding"], None]
 
+NOTHING_WRITTEN = "every image failed, so nothing was written"
+
 
 @Parameter(name="*", group="Outputs")
 @dataclass(frozen=True, kw_only=True)
@@ -77,14 +79,11 @@ class Outputs:
     @contextmanager
     def open(self, files: Sequence["ImageFile"], job: "Job", guard: "Guard") -> Iterator[Write]:
         """Check every target, and give `write(finding)`."""
-        from houghforest.io import tables
         from houghforest.io.files import is_video
         from houghforest.io.writers import open_writer
 
         self._check()
         classes, ids = job.model.classes, job.model.category_ids
-        timed = any(is_video(file.path) for file in files)
-        pixel_size = tables.parse_pixel_size(self.pixel_size) if self.pixel_size else None
         writers: list[Write] = []
         with ExitStack() as stack:
             if self.output:
@@ -93,11 +92,16 @@ class Outputs:
                 )
                 writers.append(lambda one: label(one.image, one.found))
             if self.counts:
-                count = stack.enter_context(tables.count_table(self.counts, classes, guard, timed))
+                from houghforest.io.tables import count_table
+
+                timed = any(is_video(file.path) for file in files)
+                count = stack.enter_context(count_table(self.counts, classes, guard, timed))
                 writers.append(lambda one: count(one.image.name, one.found, one.image.frame))
             if self.measurements:
-                table = tables.object_table(self.measurements, job.masks, guard)
-                measure = stack.enter_context(table)
+                from houghforest.io.tables import object_table, parse_pixel_size
+
+                pixel_size = parse_pixel_size(self.pixel_size) if self.pixel_size else None
+                measure = stack.enter_context(object_table(self.measurements, job.masks, guard))
                 writers.append(
                     lambda one: measure(one.image.name, one.found, pixel_size or one.pixel_size)
                 )

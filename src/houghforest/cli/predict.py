@@ -2,20 +2,24 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from houghforest.cli import console, options
-from houghforest.cli.outputs import Outputs, Write
+from houghforest.cli.outputs import NOTHING_WRITTEN, Outputs, Write
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
     from houghforest.batch.job import Job
+    from houghforest.batch.journal import Journal
     from houghforest.batch.stream import Finding
+    from houghforest.io.inputs import ImageFile
+    from houghforest.io.output import Guard
+    from houghforest.runtime import Progress
 
 USUAL_SCALES = 0.8, 1.25
 """Another scale is printed beside the image's counts."""
@@ -55,69 +59,91 @@ def predict(
     restart
         Discard the results of a run that was stopped.
     """
-    import houghforest as hf
     from houghforest.batch.job import Job
-    from houghforest.batch.journal import open_journal
-    from houghforest.batch.stream import find_files, findings
+    from houghforest.batch.stream import find_files
+    from houghforest.cli.progress import showing_progress
     from houghforest.io.output import Guard
+    from houghforest.models.detector import Detector
+    from houghforest.models.loading import load
 
     outputs = outputs or Outputs()
-    files = find_files(inputs, skip=outputs.overlays or outputs.output)
+    files = find_files(inputs, skip=outputs.paths)
     guard = Guard([model, *(file.path for file in files)], overwrite)
-    failures = 0
-
-    def failed(error: InputError) -> None:
-        nonlocal failures
-        failures += 1
-        console.error(str(error))
-
-    with console.progress_bars() as progress, ExitStack() as stack:
-        trained = hf.load(model, jobs=jobs, weights=weights, device=device)
-        if isinstance(trained, hf.Segmenter):
-            from houghforest.cli.semantic import write_class_maps
-            from houghforest.runtime import Workers
+    with showing_progress() as progress:
+        trained = load(model, jobs=jobs, weights=weights, device=device)
+        if isinstance(trained, Detector):
+            job = Job(trained, confidence, masks or outputs.format == "labels", scale, every)
+            with _journal(model, job, outputs, restart) as journal:
+                failed = _find_objects(job, files, outputs, guard, journal, scheduler, progress)
+        else:
+            from houghforest.cli.class_maps import write_class_maps
 
             if (confidence, scale, scheduler) != (None, None, None):
                 raise InputError(
                     f"{model}: gives a class to every pixel, and has no confidence, --scale or "
                     "--scheduler"
                 )
-            done = write_class_maps(trained, files, outputs, guard, Workers(jobs, progress))
-            return _finish(len(files) - done, len(files), outputs)
-        job = Job(trained, confidence, masks or outputs.format == "labels", scale, every)
-        client, journal = _client(scheduler, stack), None
-        if client is None:
-            trained.prepare()
-        if outputs.journal:
-            settings = _settings(model, job, outputs)
-            journal = stack.enter_context(
-                open_journal(outputs.journal, trained.classes, settings, restart)
-            )
-            outputs.tidy(files)
-            if known := journal.count():
-                console.note(f"Resuming after {console.plural(known, 'result')}.")
-        write = stack.enter_context(outputs.open(files, job, guard))
-        results = findings(job, files, failed, client, journal, progress)
-        _report(stack.enter_context(closing(results)), write)
-    return _finish(min(failures, len(files)), len(files), outputs)
+            failed = write_class_maps(trained, files, outputs, guard, progress)
+    for path in outputs.paths:
+        console.note(f"Wrote {path}")
+    if failed:
+        console.error(f"{failed:,} of {console.plural(len(files), 'image')} failed; see above")
+    return 1 if failed else 0
 
 
-def _client(scheduler: str | None, stack: ExitStack) -> Any:
+def _find_objects(
+    job: "Job",
+    files: Sequence["ImageFile"],
+    outputs: Outputs,
+    guard: "Guard",
+    journal: "Journal | None",
+    scheduler: str | None,
+    progress: "Progress",
+) -> int:
+    """Search, print and write. Returns how many files failed."""
+    from houghforest.batch.stream import findings
+
+    failures = 0
+
+    def failed(error: InputError) -> None:
+        nonlocal failures
+        failures += 1
+        console.error(error)
+
+    outputs.tidy(files)
+    with outputs.open(files, job, guard) as write, _client(scheduler) as client:
+        if known := journal and journal.count():
+            console.note(f"Resuming after {console.plural(known, 'result')}.")
+        with closing(findings(job, files, failed, client, journal, progress)) as results:
+            if not _report(results, write):
+                raise InputError(NOTHING_WRITTEN)
+    return min(failures, len(files))
+
+
+@contextmanager
+def _client(scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
-        return None
+        yield None
+        return
     from houghforest.batch.cluster import connect
 
-    client = stack.enter_context(connect(scheduler))
-    if not client.nthreads():
-        console.note(f"{scheduler} has no workers yet; the run starts when one joins.")
-    return client
+    with connect(scheduler) as client:
+        if not client.nthreads():
+            console.note(f"{scheduler} has no workers yet; the run starts when one joins.")
+        yield client
 
 
-def _settings(model: Path, job: "Job", outputs: Outputs) -> dict[str, object]:
-    """What a run must share with the one that it resumes."""
+def _journal(
+    model: Path, job: "Job", outputs: Outputs, restart: bool
+) -> AbstractContextManager["Journal | None"]:
+    """The journal, with all that a run must share with the one that it resumes."""
+    from houghforest.batch.journal import open_journal
+
+    if not outputs.journal:
+        return nullcontext()
     with model.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return {
+    settings = {
         "the model": digest,
         "--confidence": job.confidence,
         "--masks": job.masks,
@@ -126,9 +152,11 @@ def _settings(model: Path, job: "Job", outputs: Outputs) -> dict[str, object]:
         "--device": job.model.device,
         "--overlays": outputs.overlays and outputs.overlays.resolve(),
     }
+    return open_journal(outputs.journal, job.model.classes, settings, restart)
 
 
-def _report(results: Iterable["Finding"], write: Write) -> None:
+def _report(results: Iterable["Finding"], write: Write) -> int:
+    """Write and print each result, and then the totals. Returns how many there were."""
     totals: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     for finding in results:
@@ -141,14 +169,7 @@ def _report(results: Iterable["Finding"], write: Write) -> None:
     if kinds.total() > 1:
         searched = " and ".join(console.plural(count, kind) for kind, count in kinds.items())
         console.say(f"Total in {searched}: {_listed(totals)}")
-
-
-def _finish(failed: int, total: int, outputs: Outputs) -> int:
-    for path in outputs.paths:
-        console.note(f"Wrote {path}")
-    if failed:
-        console.error(f"{failed:,} of {console.plural(total, 'image')} failed; see above")
-    return 1 if failed else 0
+    return kinds.total()
 
 
 def _listed(counts: Mapping[str, int]) -> str:

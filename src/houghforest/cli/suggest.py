@@ -39,17 +39,21 @@ def suggest(
     among
         How many to look at, spread evenly over the folder.
     """
-    from houghforest.cli.finding import find_in_each
+    from houghforest.batch.job import Job
+    from houghforest.batch.stream import findings
+    from houghforest.cli.progress import showing_progress
+    from houghforest.io.output import Guard
     from houghforest.metrics.counting import passes
     from houghforest.models.loading import load_detector
     from houghforest.models.suggestion import doubt
-    from houghforest.runtime import Workers
 
-    with console.progress_bars() as progress:
-        trained = load_detector(model, jobs=1, weights=weights)
+    with showing_progress() as progress:
+        trained = load_detector(model, jobs=jobs, weights=weights)
         images = _spread(_unlabelled(folder, trained.training_images), max(among, count))
-        results = find_in_each(trained, images, Workers(jobs, progress), confidence=0)
-        seen = [(image, found) for image, _, found in results]
+        Guard().check(*(image.path.with_suffix(".json") for image in images))
+        job = Job(trained, confidence=0)
+        results = findings(job, images, console.error, progress=progress)
+        seen = [(result.image, result.found) for result in results]
     rows = []
     for image, found in heapq.nlargest(count, seen, key=lambda result: doubt(result[1])):
         confident = found[passes(found, trained.thresholds)]

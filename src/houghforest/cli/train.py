@@ -65,8 +65,9 @@ def train(
         The same data and seed give the same model.
     """
     import houghforest as hf
-    from houghforest.cli.semantic import print_accuracies
-    from houghforest.cli.summary import describe_labels, print_estimates, read_training
+    from houghforest.cli.label_summary import describe_labels, read_training
+    from houghforest.cli.model_summary import print_estimates
+    from houghforest.cli.progress import showing_progress
     from houghforest.io.output import Guard
 
     common: dict[str, Any] = {"channels": _numbers(channels), "weights": weights, "seed": seed}
@@ -87,14 +88,11 @@ def train(
     guard = Guard(dataset.files, overwrite)
     guard.check(output)
     describe_labels(dataset, "Training on")
-    with console.progress_bars() as progress:
+    with showing_progress() as progress:
         model.fit(dataset, progress=progress)
     with guard.writing(output) as temporary:
         model.save(temporary)
-    if isinstance(model, hf.Segmenter):
-        print_accuracies(model)
-    else:
-        print_estimates(model)
+    print_estimates(model)
     console.note(f"Wrote {output}")
 
 

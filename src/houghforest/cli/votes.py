@@ -16,6 +16,7 @@ def votes(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     class_name: Annotated[str | None, Parameter("--class")] = None,
+    scale: options.Scale = None,
     weights: options.Weights = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -30,19 +31,20 @@ def votes(
     class_name
         Draw this class alone. By default, the strongest class at each place.
     """
+    from houghforest.cli.progress import showing_progress
     from houghforest.io.images import read_image
     from houghforest.io.output import Guard
     from houghforest.models.loading import load_detector
     from houghforest.report.heat_map import draw_heat_map
-    from houghforest.report.pictures import save_picture
+    from houghforest.report.pictures import check_picture, save_picture
 
     guard = Guard([model, image], overwrite)
-    guard.check(output)
-    with console.progress_bars():
+    check_picture(output, guard)
+    with showing_progress():
         detector, raster = load_detector(model, weights=weights), read_image(image)
         if class_name not in (None, *detector.classes):
             raise InputError(f"{model}: has no class {class_name!r}, only {detector.classes}")
-        heights, classes = detector.hough_space(raster)
+        heights, classes = detector.hough_space(raster, scale=scale)
     chosen = heights.max(0) if class_name is None else heights[classes.index(class_name)]
     save_picture(draw_heat_map(raster, chosen), output, guard)
     console.note(f"Wrote {output}")

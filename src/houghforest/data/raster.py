@@ -51,9 +51,10 @@ class Raster:
         x0, y0, x1, y1 = window
         return self._at(slice(y0, y1), slice(x0, x1))
 
-    def thinned(self, step: int) -> "Raster":
-        """Every `step`-th row and column."""
-        return self._at(slice(None, None, step), slice(None, None, step))
+    def thinned(self, step: int, window: tuple[int, ...] | None = None) -> "Raster":
+        """Every `step`-th row and column, of the whole image or of a window as `part` takes."""
+        x0, y0, x1, y1 = window or (0, 0, *self.size)
+        return self._at(slice(y0, y1, step), slice(x0, x1, step))
 
     def _at(self, rows: slice, columns: slice) -> "Raster":
         return replace(
@@ -98,14 +99,16 @@ class LazyRaster(Raster):
     def part(self, window: tuple[int, ...]) -> Raster:
         return self._read(tuple(map(int, window)))
 
-    def thinned(self, step: int) -> Raster:
-        (width, height), corner = self._size, self._corner
-        shape, side = (-(-height // step), -(-width // step)), step * -(-_BLOCK_SIDE // step)
+    def thinned(self, step: int, window: tuple[int, ...] | None = None) -> Raster:
+        (x0, y0, x1, y1), corner = window or (0, 0, *self._size), self._corner
+        shape = len(range(y0, y1, step)), len(range(x0, x1, step))
         pixels = np.empty((*shape, corner.pixels.shape[2]), corner.pixels.dtype)
         valid = np.ones(shape, bool)
-        for y, x in product(range(0, height, side), range(0, width, side)):
-            block = self.part((x, y, min(x + side, width), min(y + side, height))).thinned(step)
-            place = np.s_[y // step : (y + side) // step, x // step : (x + side) // step]
+        side = step * -(-_BLOCK_SIDE // step)
+        for y, x in product(range(y0, y1, side), range(x0, x1, side)):
+            block = self.part((x, y, min(x + side, x1), min(y + side, y1))).thinned(step)
+            row, column = (y - y0) // step, (x - x0) // step
+            place = np.s_[row : row + side // step, column : column + side // step]
             pixels[place], valid[place] = block.pixels, block.valid is None or block.valid
         return replace(corner, pixels=pixels, valid=None if valid.all() else valid)
 

@@ -31,14 +31,15 @@ class ImageFile(NamedTuple):
 
 
 def find_images(
-    inputs: Iterable[str | Path], skip: Path | None = None, wanted: Wanted = is_image
+    inputs: Iterable[str | Path], skip: Iterable[Path] = (), wanted: Wanted = is_image
 ) -> list[ImageFile]:
-    """Each image once, in order. Folders are searched to any depth, but not the folder `skip`.
+    """Each image once, in order. Folders are searched to any depth, but not those in `skip`.
 
     A file that is named outright is listed whether or not it exists, so that it fails in its turn.
     `wanted` tells by their names which other files count.
     """
-    paths = [path for given in inputs for path in _expand(Path(given), skip, wanted)]
+    skipped = {folder.resolve() for folder in skip}
+    paths = [path for given in inputs for path in _expand(Path(given), skipped, wanted)]
     if not paths:
         raise InputError("no images were given")
     unique = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 (keeps links)
@@ -63,7 +64,7 @@ def unique_stems(names: list[str]) -> list[str]:
     return stems
 
 
-def _expand(given: Path, skip: Path | None, wanted: Wanted) -> list[Path]:
+def _expand(given: Path, skip: set[Path], wanted: Wanted) -> list[Path]:
     if os.path.isdir(given):  # noqa: PTH112 (never raises)
         found = _in_folder(given, skip, wanted)
     elif os.path.lexists(given) or not any(mark in str(given) for mark in "*?["):
@@ -76,16 +77,15 @@ def _expand(given: Path, skip: Path | None, wanted: Wanted) -> list[Path]:
     return found
 
 
-def _in_folder(folder: Path, skip: Path | None, wanted: Wanted) -> list[Path]:
+def _in_folder(folder: Path, skip: set[Path], wanted: Wanted) -> list[Path]:
     """The folder's images, without earlier results and the maps that accompany `images/`."""
     files = [path for path in walk(folder) if wanted(path)]
     parents = {path.parent for path in files}
     above = {place for parent in parents for place in (parent, *parent.parents)}
-    output = skip and skip.resolve()
     left_out = {
         place
         for place in above - {folder, *folder.parents}
-        if place.resolve() == output
+        if place.resolve() in skip
         or (place.name in ("depth", "labels", "masks") and place.with_name("images") in above)
     }
     kept = {parent for parent in parents if left_out.isdisjoint((parent, *parent.parents))}

@@ -108,6 +108,11 @@ class Segmenter:
         """`predict` for each image in order, spread over the threads."""
         return Workers(self.jobs).stream(self.predict, images)
 
+    def prepare(self) -> None:
+        """Load the backbone now, so that missing weights show before any work."""
+        if backbone := self.model.reader.backbone:
+            backbone.load(self.settings.weights)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `load` reads."""
         modelfile.write(path, self.model)

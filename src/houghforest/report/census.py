@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from houghforest.data import VOID, Dataset, Problem
+from houghforest.data import VOID, Dataset
 from houghforest.data.boxes import areas
 
 
@@ -37,14 +37,6 @@ def census(dataset: Dataset) -> dict[str, Any]:
         **({"pixels": maps} if maps else {}),
         "problems": [problem._asdict() for problem in dataset.problems],
     }
-
-
-def by_kind(dataset: Dataset) -> dict[str, list[Problem]]:
-    """The dataset's problems, the commonest kind first."""
-    kinds: dict[str, list[Problem]] = {}
-    for problem in dataset.problems:
-        kinds.setdefault(problem.kind, []).append(problem)
-    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
 
 
 def _spread(sizes: list[float]) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from houghforest.data import VOID, Raster
 from houghforest.data.arrays import Array, Ints
 from houghforest.report import pictures
-from houghforest.report.overlay import LONG_SIDE
+from houghforest.report.viewing import at_zoom, overlay_zoom
 
 TINT = 0.5
 
@@ -26,8 +26,7 @@ def class_shares(classes: Ints, names: Sequence[str]) -> dict[int, str]:
 
 def draw_class_map(raster: Raster, classes: Ints, names: Sequence[str]) -> Array:
     """An RGB picture of the image tinted by class, above a legend."""
-    zoom = float(np.clip(max(raster.size), *LONG_SIDE)) / max(raster.size)
-    canvas = pictures.resized(pictures.as_rgb(raster), zoom)
+    canvas = at_zoom(raster, overlay_zoom(raster))
     shown = cv2.resize(classes, canvas.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     legend = [(text, pictures.class_colour(i)) for i, text in class_shares(classes, names).items()]
     colours = np.array([pictures.class_colour(i) for i in range(len(names))], np.uint8)

@@ -10,11 +10,12 @@ from houghforest.data.arrays import Array
 from houghforest.errors import InputError
 from houghforest.report import pictures
 from houghforest.report.pictures import INK, LINE_HEIGHT, PAPER, class_colour
+from houghforest.report.viewing import at_zoom
 
 MOST_IMAGES = 20
 TILE = 400
 GAP = 6
-GREY = (150, 150, 150)
+GREY, NO_IMAGE = (150, 150, 150), (60, 60, 60)
 TINT = 0.4
 
 
@@ -48,11 +49,10 @@ def _tile(sample: Sample) -> Array:
     size = found.size if all(found.size) else found.xyxy.reshape(-1, 2).max(0, initial=1e-3)
     zoom = TILE / max(size)
     try:
-        canvas = pictures.at_zoom(sample.read(), zoom)
+        canvas = at_zoom(sample.read(), zoom)
     except InputError:
-        canvas = np.full(
-            (max(round(size[1] * zoom), 1), max(round(size[0] * zoom), 1), 3), 60, np.uint8
-        )
+        width, height = (max(round(side * zoom), 1) for side in size)
+        canvas = np.full((height, width, 3), NO_IMAGE, np.uint8)
         title = f"no image: {title}"
     _tint(canvas, _class_map(sample, canvas.shape[1::-1], zoom))
     for box in sample.ignore:
@@ -76,13 +76,10 @@ def _class_map(sample: Sample, size: tuple[int, ...], zoom: float) -> Array:
     for class_id, crop in zip(found.class_id, found.crops if sample.usable else (), strict=False):
         if crop is not None:
             x0, y0, x1, y1 = crop.box
-            down, across = (
-                slice(*rows.searchsorted([y0, y1])),
-                slice(*columns.searchsorted([x0, x1])),
-            )
-            classes[down, across][crop.pixels[np.ix_(rows[down] - y0, columns[across] - x0)]] = (
-                class_id
-            )
+            down = slice(*rows.searchsorted([y0, y1]))
+            across = slice(*columns.searchsorted([x0, x1]))
+            inside = crop.pixels[np.ix_(rows[down] - y0, columns[across] - x0)]
+            classes[down, across][inside] = class_id
     return classes
 
 

@@ -12,6 +12,7 @@ from houghforest.errors import InputError
 from houghforest.models.explanation import Explanation
 from houghforest.report import pictures
 from houghforest.report.pictures import LINE_HEIGHT, PAPER, Colour, class_colour
+from houghforest.report.viewing import close_ups
 from houghforest.training.summary import Suspect
 
 TILE_SIDE, GAP = 176, 6
@@ -65,40 +66,35 @@ def draw_suspects(suspects: Sequence[Suspect], classes: Sequence[str], training:
 def _votes(raster: Raster, detection: Detections, explanation: Explanation) -> Array:
     """A close-up with a dot on each patch. A dot's area follows its share of the vote."""
     side, box = SOURCE_ROWS * TILE_HEIGHT - 2 * LINE_HEIGHT - GAP, detection.xyxy[0]
-    view, window = pictures.close_up(pictures.as_rgb(raster), box, side)
-    patches, colour = (
-        pictures.in_view(explanation.patches, window) * side,
-        class_colour(detection.class_id[0]),
-    )
-    radii = (
-        boxes.sides(patches).min(1)
-        / 4
-        * np.sqrt(explanation.weights / explanation.weights.max(initial=0))
-    )
-    target = boxes.centres(pictures.in_view(box, window) * side).round().astype(int).tolist()
+    (view,) = close_ups(raster, detection.xyxy, side)
+    patches, colour = view.pixels(explanation.patches), class_colour(detection.class_id[0])
+    shares = explanation.weights / explanation.weights.max(initial=0)
+    radii = np.maximum(boxes.sides(patches).min(1) / 4 * np.sqrt(shares), 2)
+    target = boxes.centres(view.pixels(box)).round().astype(int).tolist()
     dots = boxes.centres(patches).round().astype(int).tolist()
-    for dot, radius in zip(dots, np.maximum(radii, 2).round().astype(int).tolist(), strict=True):
-        cv2.line(view, dot, target, VOTE, 1, cv2.LINE_AA)
-        cv2.circle(view, dot, radius, VOTE, cv2.FILLED, cv2.LINE_AA)
-    pictures.frame(view, pictures.in_view(box, window) * side, colour)
+    for dot, radius in zip(dots, radii.round().astype(int).tolist(), strict=True):
+        cv2.line(view.rgb, dot, target, VOTE, 1, cv2.LINE_AA)
+        cv2.circle(view.rgb, dot, radius, VOTE, cv2.FILLED, cv2.LINE_AA)
+    pictures.frame(view.rgb, view.pixels(box), colour)
     title = f"{detection.class_name[0]} {detection.confidence[0]:.2f}"
-    return _titled(view, title, colour, f"votes from {len(dots)} places")
+    return _titled(view.rgb, title, colour, f"votes from {len(dots)} places")
 
 
 def _sheet(tiles: Sequence[Tile], training: Dataset, columns: int, rows: int) -> Array:
     samples = {sample.name: sample for sample in training}
     sheet = np.full((rows * TILE_HEIGHT, columns * (TILE_SIDE + GAP), 3), PAPER, np.uint8)
-    for number, tile in enumerate(tiles):
-        if tile.image not in samples:
-            raise InputError(f"{training.source}: has no {tile.image}, which the model trained on")
-        box = np.array(tile.xyxy)
-        view, window = pictures.close_up(
-            pictures.as_rgb(samples[tile.image].read()), box, TILE_SIDE
-        )
-        pictures.frame(view, pictures.in_view(box, window) * TILE_SIDE, tile.colour)
-        top, left = number // columns * TILE_HEIGHT, number % columns * (TILE_SIDE + GAP)
-        titled = _titled(view, tile.title, tile.colour, tile.image)
-        sheet[top : top + TILE_HEIGHT, left : left + TILE_SIDE] = titled
+    for image in dict.fromkeys(tile.image for tile in tiles):
+        if image not in samples:
+            raise InputError(f"{training.source}: has no {image}, which the model trained on")
+        numbers = [number for number, tile in enumerate(tiles) if tile.image == image]
+        xyxy = boxes.as_boxes([tiles[number].xyxy for number in numbers])
+        views = close_ups(samples[image].read(), xyxy, TILE_SIDE)
+        for number, box, view in zip(numbers, xyxy, views, strict=True):
+            tile = tiles[number]
+            pictures.frame(view.rgb, view.pixels(box), tile.colour)
+            top, left = number // columns * TILE_HEIGHT, number % columns * (TILE_SIDE + GAP)
+            titled = _titled(view.rgb, tile.title, tile.colour, image)
+            sheet[top : top + TILE_HEIGHT, left : left + TILE_SIDE] = titled
     return sheet
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from houghforest.data import Detections, boxes
-from houghforest.data.arrays import Array, Floats
+from houghforest.data.arrays import Floats
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import class_names
-from houghforest.report import pictures
+from houghforest.report.viewing import CloseUp, close_ups
 from houghforest.runtime import Workers
 
 TILE_SIDE = 144
@@ -55,8 +55,10 @@ def worst_mistakes(matches: Sequence[Matches], workers: Workers) -> list[dict[st
         by_image[mistake.image].append(mistake)
 
     def tiles_of(image: int) -> dict[Mistake, dict[str, Any]]:
-        rgb = pictures.as_rgb(matches[image].sample.read())
-        return {mistake: _tile(mistake, matches[image], rgb) for mistake in by_image[image]}
+        own, each = by_image[image], matches[image]
+        xyxy = boxes.as_boxes([_box(mistake, each) for mistake in own])
+        views = close_ups(each.sample.read(), xyxy, TILE_SIDE)
+        return {m: _tile(m, each, view) for m, view in zip(own, views, strict=True)}
 
     parts = workers.map(tiles_of, by_image, "Drawing mistakes")
     tiles = {mistake: tile for part in parts for mistake, tile in part.items()}
@@ -76,19 +78,21 @@ def _mistakes(image: int, matches: Matches) -> Iterator[Mistake]:
         yield Mistake((-confidence, 0), "false alarm", name, confidence, image, i)
 
 
-def _tile(mistake: Mistake, matches: Matches, rgb: Array) -> dict[str, Any]:
-    found, truth = matches.found, matches.sample.objects
+def _box(mistake: Mistake, matches: Matches) -> Floats:
+    side = matches.sample.objects if mistake.kind == "miss" else matches.found
+    return side.xyxy[mistake.number]
+
+
+def _tile(mistake: Mistake, matches: Matches, view: CloseUp) -> dict[str, Any]:
+    found, truth, box = matches.found, matches.sample.objects, _box(mistake, matches)
     if mistake.kind == "miss":
-        box = truth.xyxy[mistake.number]
         rival, fit = _closest(box, found[found.confidence >= FAINT])
         reason = _why_missed(mistake, rival, fit)
     else:
-        box = found.xyxy[mistake.number]
         rival, fit = _closest(box, truth)
         reason = _why_false(mistake, rival, fit)
-    view, window = pictures.close_up(rgb, box, TILE_SIDE)
     jpeg = BytesIO()
-    Image.fromarray(view).save(jpeg, "JPEG", quality=75, optimize=True)
+    Image.fromarray(view.rgb).save(jpeg, "JPEG", quality=75, optimize=True)
     return {
         "kind": mistake.kind,
         "name": mistake.name,
@@ -96,7 +100,7 @@ def _tile(mistake: Mistake, matches: Matches, rgb: Array) -> dict[str, Any]:
         "file": matches.sample.name,
         "at": boxes.centres(box).round().tolist(),
         "reason": reason,
-        "boxes": pictures.in_view(np.vstack([box, rival.xyxy]), window).round(3).tolist(),
+        "boxes": view.fractions(np.vstack([box, rival.xyxy])).round(3).tolist(),
         "jpeg": base64.b64encode(jpeg.getvalue()).decode(),
     }
 

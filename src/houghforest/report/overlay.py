@@ -9,18 +9,17 @@ from houghforest.data.arrays import Array, Floats
 from houghforest.io.images import ImageLike, as_raster
 from houghforest.report import pictures
 from houghforest.report.pictures import Colour, class_colour
+from houghforest.report.viewing import at_zoom, overlay_zoom
 
-LONG_SIDE = (640, 4096)
-"""Smaller images are enlarged so that lines do not hide the objects; larger ones are shrunk."""
 FEW_OBJECTS = 12
 """Up to this many objects get their confidence written on them."""
 TINT = 0.25
 
 
-def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
+def draw(raster: Raster, found: Detections) -> Array:
     """An RGB picture of each object's outline, or else its box, above the count of each class."""
-    zoom = float(np.clip(max(raster.size), *LONG_SIDE)) / max(raster.size)
-    canvas = pictures.at_zoom(raster, zoom)
+    zoom = overlay_zoom(raster)
+    canvas = at_zoom(raster, zoom)
     thickness = max(2, max(canvas.shape) // 900)
     crops = found.crops
     for i in np.argsort(found.confidence, kind="stable"):
@@ -35,7 +34,7 @@ def draw(raster: Raster, found: Detections, *, legend: bool = True) -> Array:
     counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
     if len(counts) > len(pictures.PALETTE):
         counts = [each for each, n in zip(counts, found.counts.values(), strict=True) if n]
-    return pictures.with_caption(canvas, counts) if legend else canvas
+    return pictures.with_caption(canvas, counts)
 
 
 def overlay(image: ImageLike, found: Detections) -> Image.Image:

@@ -1,4 +1,4 @@
-"""What `train`, `predict` and `inspect` do differently for a class for every pixel."""
+"""What `predict` does with a model that gives a class to every pixel."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,35 +6,29 @@ from pathlib import Path
 import numpy as np
 
 from houghforest.cli import console
-from houghforest.cli.finding import on_each
-from houghforest.cli.outputs import Outputs
+from houghforest.cli.outputs import NOTHING_WRITTEN, Outputs
+from houghforest.data import Raster
+from houghforest.data.arrays import Ints
 from houghforest.errors import InputError
-from houghforest.io.images import indexed_png
+from houghforest.io.images import indexed_png, read_image
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard
 from houghforest.models.segmenter import Segmenter
 from houghforest.report.class_map import class_shares, draw_class_map
 from houghforest.report.pictures import class_colour, save_picture
-from houghforest.runtime import Workers
+from houghforest.runtime import Progress, Workers
 
 MOST_PNG_CLASSES = 255
 
 
-def print_accuracies(model: Segmenter) -> None:
-    """Each class's accuracy on the training images that were held back."""
-    estimate = model.model.estimate
-    rows = [
-        [name, console.percent(estimate[name]) if name in estimate else "too few to estimate"]
-        for name in model.classes
-    ]
-    console.table(["class", "accuracy"], rows)
-    console.say("Accuracy is in percent of pixels, on training images that were held back.")
-
-
 def write_class_maps(
-    model: Segmenter, images: Sequence[ImageFile], outputs: Outputs, guard: Guard, workers: Workers
+    model: Segmenter,
+    images: Sequence[ImageFile],
+    outputs: Outputs,
+    guard: Guard,
+    progress: Progress,
 ) -> int:
-    """An indexed PNG and an overlay for each image; returns how many images were done.
+    """An indexed PNG and an overlay for each image; returns how many images failed.
 
     Overlays go to `--overlays`, or else to the folder `overlays` beside the maps.
     """
@@ -44,20 +38,37 @@ def write_class_maps(
     pictures = {image: overlays / f"{image.stem}.jpg" for image in images} if overlays else {}
     guard.check(*maps.values(), *pictures.values())
     palette = np.array([class_colour(i) for i in range(len(model.classes))])
-    done = 0
-    for image, raster, classes in on_each(model.predict, images, workers, "Labelling pixels"):
+    model.prepare()
+
+    def attempt(image: ImageFile) -> tuple[Raster, Ints] | InputError:
+        try:
+            raster = read_image(image.path)
+            return raster, model.predict(raster)
+        except InputError as error:
+            return error
+
+    failures = 0
+    for number, result in enumerate(Workers(model.jobs).stream(attempt, images)):
+        progress("Labelling pixels", number + 1, len(images))
+        if isinstance(result, InputError):
+            console.error(result)
+            failures += 1
+            continue
+        image, (raster, classes) = images[number], result
         if maps:
             guard.write(maps[image], indexed_png(classes, palette))
         if pictures:
             save_picture(draw_class_map(raster, classes, model.classes), pictures[image], guard)
         shares = class_shares(classes, model.classes)
         console.say(f"{image.name}: {', '.join(shares.values()) or 'nothing'}")
-        done += 1
-    return done
+    if failures == len(images):
+        raise InputError(NOTHING_WRITTEN)
+    return failures
 
 
 def _checked(outputs: Outputs, model: Segmenter) -> Path | None:
-    if outputs.counts or outputs.measurements or outputs.format not in (None, "labels"):
+    tables = outputs.counts or outputs.measurements or outputs.pixel_size
+    if tables or outputs.format not in (None, "labels"):
         raise InputError(
             "this model gives a class to every pixel and finds no objects, so it takes only "
             "-o FOLDER and --overlays FOLDER"

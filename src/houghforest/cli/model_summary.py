@@ -1,0 +1,73 @@
+"""What `train` and `inspect` say about a model."""
+
+from collections.abc import Sequence
+
+from houghforest.cli import console
+from houghforest.models.detector import Detector
+from houghforest.models.segmenter import Segmenter
+from houghforest.training.summary import Suspect
+
+LISTED_SUSPECTS = 20
+
+
+def print_model(model: Detector | Segmenter, name: str) -> None:
+    """How it was trained, its estimates, and the labels that it doubts."""
+    facts = model.describe()
+    heading = f"{name}: method {facts['method']} on {facts['features']} features"
+    if isinstance(model, Segmenter):
+        console.say(f"{heading}, from {console.plural(facts['training_images'], 'image')}\n")
+        _print_accuracies(model)
+        return
+    objects, images = (console.plural(facts[f"{noun}s"], noun) for noun in ("object", "image"))
+    console.say(f"{heading}, trained on {objects} in {images}\n")
+    _print_precisions(model)
+    console.say("")
+    _print_suspects(model.summary.suspects)
+
+
+def print_estimates(model: Detector | Segmenter) -> None:
+    """What training estimated of each class's accuracy."""
+    if isinstance(model, Segmenter):
+        _print_accuracies(model)
+    else:
+        _print_precisions(model)
+
+
+def _print_accuracies(model: Segmenter) -> None:
+    estimate = model.model.estimate
+    rows = [
+        [name, console.percent(estimate[name]) if name in estimate else "too few to estimate"]
+        for name in model.classes
+    ]
+    console.table(["class", "accuracy"], rows)
+    console.say("Accuracy is in percent of pixels, on training images that were held back.")
+
+
+def _print_precisions(model: Detector) -> None:
+    rows = [
+        [name, f"{estimate.objects:,}", f"{model.thresholds[name]:.2f}"]
+        + (
+            ["too few to estimate", ""]
+            if estimate.ap50 is None
+            else [console.percent(estimate.ap50), console.percent(estimate.ap)]
+        )
+        for name, estimate in model.summary.estimates.items()
+    ]
+    console.table(["class", "objects", "threshold", "AP50", "AP"], rows)
+    console.say("AP is in percent, estimated on each training image by trees that did not see it.")
+    for remark in model.summary.notes:
+        console.say(remark)
+
+
+def _print_suspects(suspects: Sequence[Suspect]) -> None:
+    """The labels that out-of-fold detection disputes, clearest first."""
+    if not suspects:
+        console.say("No label looks wrong or missing.")
+        return
+    more = ", of which --json lists all" if suspects[LISTED_SUSPECTS:] else ""
+    console.say(f"{console.plural(len(suspects), 'place')} worth a second look{more}:")
+    rows = [
+        [s.image, console.corners(s.xyxy), s.kind, s.class_name, f"{s.confidence:.2f}"]
+        for s in suspects[:LISTED_SUSPECTS]
+    ]
+    console.table(["image", "box", "doubt", "class", "confidence"], rows, names=4)
