@@ -20,8 +20,20 @@ def test_help_imports_nothing_heavy():
     assert all(f"houghforest {name}".encode() in shown for name in COMMANDS)
 
 
+def test_predicting_one_photograph_imports_no_other_format_and_no_reader(project):
+    script = (
+        "import sys; from houghforest.cli import main\n"
+        "main('predict cells.safetensors new/scene2_000.png -o found.json'.split())\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    ours = ("report", "io.builder", "io.video", "io.tables", "io.formats.table", "batch.cluster")
+    needless = {"tifffile", "pycocotools", *(f"houghforest.{name}" for name in ours)}
+    assert "houghforest.io.formats.coco" in loaded and not needless.intersection(loaded)
+
+
 def test_the_choice_of_formats_is_that_of_the_writers():
-    assert get_args(outputs.Format) == get_args(writers.Format)
+    assert get_args(outputs.Format) == tuple(writers.LAYOUTS)
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])

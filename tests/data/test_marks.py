@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from houghforest.data import Dataset, Detections, Sample, boxes
+from houghforest.data import VOID, Dataset, Detections, Sample, boxes
 from houghforest.data.marks import apply_marks, outside
 
 CLASSES = ("_Labelled_", "cell", "_ignore_", "debris")
@@ -25,6 +25,12 @@ def test_marks_become_ignore_regions_and_leave_the_classes():
     assert dataset[0].objects.class_name == ["cell", "debris"]
     assert dataset[0].ignore.tolist() == [[3, 3, 4, 4], [5, 0, 9, 9]]
     assert dataset[1].objects.class_name == ["debris"] and not len(dataset[1].ignore)
+
+
+def test_in_a_label_image_a_marks_pixels_are_void_and_the_others_keep_their_class():
+    painted = replace(marked([], np.zeros(0, int)), read_classes=lambda: np.array([[1, 2, 3]]))
+    dataset = apply_marks(Dataset([painted], CLASSES))
+    assert dataset[0].read_classes().tolist() == [[0, VOID, 1]]
 
 
 def test_a_dataset_without_marks_is_unchanged(scenes):

@@ -99,7 +99,8 @@ def test_coco_opens_in_pycocotools_with_the_training_ids(photos, tmp_path):
     save(tmp_path / "found.json", find_images([photos])[:1], [found], category_ids=ids)
     opened = COCO(tmp_path / "found.json")
     assert [a["category_id"] for a in opened.anns.values()] == [ids[i] for i in found.class_id]
-    assert np.array_equal(opened.annToMask(opened.anns[1]), found.mask[0])
+    runs = coco_mask.encode(np.asfortranarray(found.mask[0]))
+    assert coco_mask.iou([opened.annToRLE(opened.anns[1])], [runs], [0]).item() == 1
 
 
 def test_class_names_are_neither_formulas_nor_paths(photos, tmp_path):

@@ -10,15 +10,19 @@ import houghforest as hf
 class Scripted:
     """A model that knows the labels, and doubts the last object of each image."""
 
+    jobs = 1
+
     def __init__(self, dataset):
         self.classes, self.labels = dataset.classes, {s.name: s.objects for s in dataset}
         self.thresholds = dict.fromkeys(self.classes, 0.5)
+        self.check = self.prepare = self.on_threads = lambda *_: self
 
-    def predict_many(self, images, *, confidence, masks, scale):
-        for image in images:
-            truth = self.labels[image.name]
-            doubted = replace(truth, confidence=np.append(np.full(len(truth) - 1, 0.9), 0.2))
-            yield doubted[doubted.confidence >= confidence]
+    def predict(self, image, *, confidence, masks, scale):
+        if image.name not in self.labels:
+            raise hf.InputError(f"{image.name} has too few bands")
+        truth = self.labels[image.name]
+        doubted = replace(truth, confidence=np.append(np.full(len(truth) - 1, 0.9), 0.2))
+        return doubted[doubted.confidence >= confidence]
 
 
 @pytest.fixture
@@ -49,6 +53,12 @@ def test_an_unreadable_image_is_reported_and_the_rest_are_scored(dataset):
     with pytest.warns(hf.InputWarning, match="cut short"):
         result = hf.evaluate(Scripted(dataset), damaged)
     assert (result.ap, len(result.matches), result.problems[0].file) == (1, 2, dataset[1].name)
+
+
+def test_an_image_that_the_model_refuses_is_reported_likewise(dataset):
+    with pytest.warns(hf.InputWarning, match="too few bands"):
+        result = hf.evaluate(Scripted(dataset[:3]), dataset)
+    assert (result.ap, len(result.matches), result.problems[0].file) == (1, 3, dataset[3].name)
 
 
 def test_a_class_that_the_model_lacks_scores_zero_with_a_warning(dataset, scenes):

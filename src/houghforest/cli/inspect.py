@@ -46,7 +46,7 @@ def _inspect_labels(
     path: Path, images: Path | None, sheet: Path | None, json: bool, overwrite: bool
 ) -> None:
     from houghforest.cli.label_summary import print_census, print_problems
-    from houghforest.io.readers import read_dataset
+    from houghforest.io import read_dataset
     from houghforest.report.census import census
 
     dataset = read_dataset(path, images)

@@ -7,7 +7,7 @@ from typing import Any
 from houghforest.cli.console import note, plural, say, table
 from houghforest.data import Dataset
 from houghforest.data.combine import combine
-from houghforest.io.readers import read_dataset
+from houghforest.io import read_dataset
 
 SPLITS = {"train": "training", "val": "validation", "test": "test"}
 EXAMPLES = 10

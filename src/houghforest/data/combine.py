@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from houghforest.data.dataset import Dataset, Problem, Sample
 
 
 def combine(datasets: Sequence[Dataset]) -> Dataset:
     """All their samples, with classes matched by name.
 
-    An image that several of them label keeps the labels of the last.
+    An image that several of them label keeps the labels of the last. Splits are dropped: else a
+    dataset that names a training split would push out one that names none.
     """
     if len(datasets) == 1:
         return datasets[0]
@@ -20,8 +19,7 @@ def combine(datasets: Sequence[Dataset]) -> Dataset:
     samples: dict[object, Sample] = {}
     names: set[str] = set()
     for number, dataset in enumerate(datasets, 1):
-        renumbered = np.array([classes.index(name) for name in dataset.classes], int)
-        for sample in dataset:
+        for sample in dataset.with_classes(classes):
             image, name = sample.path.resolve() if sample.path else sample, sample.name
             if image in samples:
                 names.remove(samples[image].name)
@@ -29,9 +27,7 @@ def combine(datasets: Sequence[Dataset]) -> Dataset:
             while name in names:
                 name = f"{number}/{name}"
             names.add(name)
-            class_id = renumbered[sample.objects.class_id]
-            objects = replace(sample.objects, class_id=class_id, classes=classes)
-            samples[image] = replace(sample, name=name, objects=objects)
+            samples[image] = replace(sample, name=name, split="")
     return Dataset(
         list(samples.values()),
         classes,

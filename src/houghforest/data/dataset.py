@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, overload
+
+import numpy as np
 
 from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.data.boxes import as_boxes
@@ -33,7 +36,7 @@ class Sample:
         crowd: `(n,)`, true for objects marked crowd or difficult: neither object nor background.
         ignore: `(m, 4)` areas that are neither, and have no class.
         split: `"train"`, `"val"` or `"test"`; empty where the files name none.
-        group: Images of one source (augmented copies, frames) share one; empty for a lone image.
+        group: Images of one source (augmented copies) share one; empty for a lone image.
         path: The image file, if there is one.
         read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
         usable: False if the image is absent or does not fit its labels; `read` then says why.
@@ -94,6 +97,22 @@ class Dataset:
         """The usable images of the test split, or else of the validation split, or else of all."""
         return self._first_split("test", "val")
 
+    def with_classes(self, classes: tuple[str, ...]) -> "Dataset":
+        """The same labels, numbered along `classes`. Those of any other class are dropped."""
+        numbers = renumbering(self.classes, classes)
+
+        def renumbered(sample: Sample) -> Sample:
+            class_id = numbers[sample.objects.class_id]
+            kept, read = class_id != VOID, sample.read_classes
+            objects = replace(sample.objects[kept], class_id=class_id[kept], classes=classes)
+            read = read and partial(_read_renumbered, read, numbers)
+            return replace(sample, objects=objects, crowd=sample.crowd[kept], read_classes=read)
+
+        ids = dict(zip(self.classes, self.category_ids or (), strict=False))
+        own_ids = tuple(ids[name] for name in classes) if ids.keys() >= {*classes} else None
+        samples = list(map(renumbered, self))
+        return replace(self, samples=samples, classes=classes, category_ids=own_ids)
+
     def _first_split(self, *splits: str) -> "Dataset":
         for split in splits:
             if samples := [sample for sample in self if sample.split == split]:
@@ -102,3 +121,17 @@ class Dataset:
             samples = list(self)
         # With nothing usable, all stay, so that reading the first one explains why.
         return replace(self, samples=[sample for sample in samples if sample.usable] or samples)
+
+
+def renumbering(old: Sequence[str], new: Sequence[str]) -> Ints:
+    """A table from positions in `old` to those in `new`, or to `VOID`. `VOID` itself stays.
+
+    >>> renumbering(["cat", "dog"], ["dog"])[[0, 1, VOID]]
+    array([-1,  0, -1])
+    """
+    positions = {name: position for position, name in enumerate(new)}
+    return np.array([*(positions.get(name, VOID) for name in old), VOID])
+
+
+def _read_renumbered(read: Callable[[], Ints], numbers: Ints) -> Ints:
+    return numbers.astype(np.int32)[read()]

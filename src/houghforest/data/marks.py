@@ -1,7 +1,7 @@
 """Boxes that say where the labels are complete, drawn in any tool under a reserved class name."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -22,22 +22,16 @@ def apply_marks(dataset: Dataset) -> Dataset:
     is_real = ~(is_labelled | is_ignore)
     if is_real.all():
         return dataset
-    kept = np.flatnonzero(is_real)
-    classes, renumbered = tuple(dataset.classes[i] for i in kept), np.cumsum(is_real) - 1
 
-    def without_marks(sample: Sample) -> Sample:
+    def marked(sample: Sample) -> Sample:
         drawn = sample.objects
         ignore = [sample.ignore, drawn.xyxy[is_ignore[drawn.class_id]]]
         if len(complete := drawn.xyxy[is_labelled[drawn.class_id]]):
             ignore.append(outside(complete, drawn.size))
-        real = is_real[drawn.class_id]
-        objects = replace(drawn[real], class_id=renumbered[drawn.class_id[real]], classes=classes)
-        crowd = sample.crowd[real]
-        return replace(sample, objects=objects, crowd=crowd, ignore=np.concatenate(ignore))
+        return replace(sample, ignore=np.concatenate(ignore))
 
-    ids = dataset.category_ids and tuple(dataset.category_ids[i] for i in kept)
-    samples = [without_marks(sample) for sample in dataset]
-    return replace(dataset, samples=samples, classes=classes, category_ids=ids)
+    classes = tuple(compress(dataset.classes, is_real))
+    return replace(dataset, samples=list(map(marked, dataset))).with_classes(classes)
 
 
 def outside(areas: Floats, size: tuple[int, int]) -> Floats:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from pycocotools import mask as coco_mask
 
 from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.errors import InputError
@@ -61,6 +60,8 @@ class Polygons(NamedTuple):
 
     def crop(self, size: tuple[int, int]) -> Crop:
         """The pixels inside, by COCO's rule, in an image of this width and height."""
+        from pycocotools import mask as coco_mask
+
         rings = [np.asarray(ring, float).reshape(-1, 2) for ring in self.rings]
         # The rasteriser walks every edge, so a stray far point would cost without limit.
         rings = [ring.clip(-max(size), 2 * max(size)) for ring in rings if len(ring) >= 3]
@@ -70,7 +71,8 @@ class Polygons(NamedTuple):
         corner = np.floor(points.min(0)).astype(int)
         width, height = np.maximum(np.ceil(points.max(0)).astype(int) - corner, 1).tolist()
         parts = coco_mask.frPyObjects([(r - corner).ravel().tolist() for r in rings], height, width)
-        return Crop.around(coco_mask.decode(coco_mask.merge(parts)), *corner.tolist()).crop(size)
+        drawn = Rle(coco_mask.merge(parts)["counts"].decode(), height, width).crop((width, height))
+        return Crop.around(drawn.pixels, *(corner + drawn.box[:2]).tolist()).crop(size)
 
 
 class Rle(NamedTuple):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data.arrays import Floats, Ints
+from houghforest.data.compiled_boxes import iou
 from houghforest.field.samples import RegionSamples
 from houghforest.jit import kernel
 from houghforest.regions.relations import FAR, SAME
@@ -108,9 +109,8 @@ class LeafStatistics(NamedTuple):
         images, sides = len(self.image_start), 4 if self.boxes.size else 0
         shapes = [(samples, trees), (samples,), (samples,), (samples, sides), (images,)]
         shapes += [(samples + 1,), (pairs,), (pairs,)]
-        if not samples or [(x.shape, x.dtype) for x in self] != list(
-            zip(shapes, kinds, strict=True)
-        ):
+        wanted = list(zip(shapes, kinds, strict=True))
+        if not samples or [(array.shape, array.dtype) for array in self] != wanted:
             raise ValueError("the arrays of the leaf statistics do not fit each other")
         for starts, end in (self.image_start, samples), (self.near_start, pairs):
             if [*starts[:1], *starts[-1:]] != [0, end] or (np.diff(starts) < 0).any():
@@ -168,7 +168,7 @@ def _count(
             for other, other_head in enumerate(heads):
                 label, other_label = labels[head], labels[other_head]
                 alike = boxes.shape[1] > 0 and label == other_label
-                overlap = _iou(boxes, head, other_head) if alike else 0.0
+                overlap = iou(boxes[head], boxes[other_head]) if alike else 0.0
                 for relation in range(SAME):
                     edge = first_edge[slots[head], slots[other_head], relation]
                     while edge >= 0 and met[other, relation] > ROUNDING:
@@ -210,16 +210,3 @@ def _group(
         heads[group], group_of[sample] = sample, group
         totals[group] += statistics.weights[sample]
     return heads[:count], totals[:count]
-
-
-@kernel
-def _iou(boxes: Floats, one: int, other: int) -> float:
-    shared, area, other_area = 1.0, 1.0, 1.0
-    for low in range(2):
-        high = low + 2
-        shared *= max(
-            min(boxes[one, high], boxes[other, high]) - max(boxes[one, low], boxes[other, low]), 0
-        )
-        area *= boxes[one, high] - boxes[one, low]
-        other_area *= boxes[other, high] - boxes[other, low]
-    return shared / max(area + other_area - shared, 1e-12)

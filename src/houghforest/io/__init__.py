@@ -1,5 +1,8 @@
-"""Images, label files and results, to and from disk."""
+"""Images, label files and results, to and from disk.
 
-from houghforest.io.readers import read_dataset
+`read_dataset` is imported on first use, since prediction reads no labels.
+"""
 
-__all__ = ["read_dataset"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

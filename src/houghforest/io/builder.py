@@ -8,8 +8,8 @@ from pathlib import Path
 from houghforest.data import Dataset, Problem
 from houghforest.data.marks import apply_marks
 from houghforest.errors import InputError
+from houghforest.io.alignment import align
 from houghforest.io.files import is_image, natural_order, reading, walk
-from houghforest.io.frames import align
 from houghforest.io.images import read_header, read_image
 from houghforest.io.limits import MAX_COORDINATE
 from houghforest.io.lookup import ImageLookup, split_named
@@ -135,7 +135,7 @@ class Builder:
                     align(sheet)
         self.sheets = _one_for_each_image(self.sheets)
         _make_names_unique(self.sheets)
-        used = set(map(tidy_name, {row[1] for sheet in self.sheets for row in sheet.rows}))
+        used = set(map(tidy_name, {row.name for sheet in self.sheets for row in sheet.rows}))
         classes = (*self._numbers, *sorted(used - set(self._numbers), key=natural_order))
         samples = mended_samples(self.sheets, classes)
         problems = self.problems + _lookalikes(sorted(used), self.source)

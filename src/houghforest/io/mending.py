@@ -28,23 +28,23 @@ def mended_samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample
     tidy = cache(tidy_name)
     position = {name: index for index, name in enumerate(classes)}
     owner = np.repeat(np.arange(len(sheets)), [len(sheet.rows) for sheet in sheets])
-    class_id = np.array([position[tidy(row[1])] for row in rows], np.int64)
-    drawn = np.fromiter(chain.from_iterable(row[0] for row in rows), float).reshape(-1, 4)
+    class_id = np.array([position[tidy(row.name)] for row in rows], np.int64)
+    drawn = np.fromiter(chain.from_iterable(row.box for row in rows), float).reshape(-1, 4)
     sizes = np.array([sheet.size for sheet in sheets], float).reshape(-1, 2)[owner]
 
     def note(kind: str, which: Bools) -> None:
         for i in np.flatnonzero(which).tolist():
-            corners = ", ".join(f"{value:g}" for value in rows[i][0])
-            sheets[owner[i]].note(kind, f"{rows[i][1]} at {corners}")
+            corners = ", ".join(f"{value:g}" for value in rows[i].box)
+            sheets[owner[i]].note(kind, f"{rows[i].name} at {corners}")
 
     boxes, keep = _mended(drawn, sizes, note)
     twins = keep & _repeats(np.column_stack([owner, class_id, boxes]), rows)
     note("duplicate box", twins)
     kept = np.flatnonzero(keep & ~twins)
     boxes, class_id = boxes[kept], class_id[kept]
-    confidence = np.nan_to_num([row[2] for row in rows], nan=1.0)[kept]
-    crowd = np.array([row[3] for row in rows], bool)[kept]
-    outlines = [rows[i][4] for i in kept.tolist()]
+    confidence = np.nan_to_num([row.confidence for row in rows], nan=1.0)[kept]
+    crowd = np.array([row.crowd for row in rows], bool)[kept]
+    outlines = [rows[i].outline for i in kept.tolist()]
     ends: Ints = np.searchsorted(owner[kept], np.arange(len(sheets) + 1))
     samples = []
     for sheet, own in zip(sheets, map(slice, ends.tolist(), ends[1:].tolist()), strict=False):
@@ -81,7 +81,7 @@ def _repeats(keys: Floats, rows: list[Row]) -> Bools:
     _, group, members = np.unique(digest, return_inverse=True, return_counts=True)
     repeats, seen = np.zeros(len(keys), bool), set()
     for i in np.flatnonzero(members[group] > 1).tolist():
-        key = keys[i].tobytes(), rows[i][3], pickle.dumps(rows[i][4])
+        key = keys[i].tobytes(), rows[i].crowd, pickle.dumps(rows[i].outline)
         repeats[i] = key in seen
         seen.add(key)
     return repeats

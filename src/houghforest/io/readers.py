@@ -15,9 +15,10 @@ from houghforest.data import Dataset
 from houghforest.errors import InputError
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image, read_lines, reading, walk
+from houghforest.io.formats import module
 from houghforest.io.limits import MAX_FOLDER_DEPTH
 from houghforest.io.lookup import is_mask, split_named
-from houghforest.io.recognition import TITLES, Labels, module, recognise
+from houghforest.io.recognition import TITLES, Labels, recognise
 from houghforest.io.sheet import Sheet
 
 _FILE_FOR_EACH_IMAGE = ("voc", "yolo", "labelme", "geojson", "imagej", "instances")
@@ -208,5 +209,5 @@ def _rival_files(builder: Builder) -> bool:
         if other.file != sheet.file and len({other.split, sheet.split} - {""}) < 2:
             return True
     labelled = {sheet.file for sheet in builder.sheets if sheet.rows}
-    unsure = {sheet.file for sheet in builder.sheets if any(row[2] < 1 for row in sheet.rows)}
+    unsure = {sheet.file for sheet in builder.sheets if any(r.confidence < 1 for r in sheet.rows)}
     return bool(unsure and labelled - unsure)

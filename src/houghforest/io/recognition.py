@@ -1,12 +1,11 @@
 """Telling which format a label file is in, from its suffix and its structure."""
 
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 from houghforest.io.files import read_json, read_xml, reading
+from houghforest.io.formats import module
 
 TITLES = {
     "coco": "COCO",
@@ -24,17 +23,15 @@ TITLES = {
 }
 """Each format's module, and what messages call it."""
 
+_XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
+_COCO_PARTS = {"annotations", "categories"}
+
 
 class Labels(NamedTuple):
     """A file's format, and its content as that format's `read` takes it."""
 
     format: str
     content: Any = None
-
-
-def module(format: str) -> ModuleType:
-    """A format's module, imported only now, with the libraries that it needs."""
-    return import_module(f"houghforest.io.formats.{format}")
 
 
 def recognise(file: Path) -> Labels | None:
@@ -46,9 +43,7 @@ def recognise(file: Path) -> Labels | None:
             return Labels("geojson", read_json(file))
         case ".xml":
             root = read_xml(file)
-            format = {"annotation": "voc", "annotations": "cvat"}.get(
-                root.tag.rpartition("}")[2].lower()
-            )
+            format = _XML_ROOTS.get(root.tag.rpartition("}")[2].lower())
             return Labels(format, root) if format else None
         case ".csv" | ".tsv":
             return _table(file)
@@ -70,10 +65,7 @@ def _json(document: Any) -> Labels | None:
     if not isinstance(first, dict):
         return None
     match first:
-        case {"images": list()} if first is document and first.keys() & {
-            "annotations",
-            "categories",
-        }:
+        case {"images": list()} if first is document and first.keys() & _COCO_PARTS:
             return Labels("coco", document)
         case {"shapes": list()} if first is document:
             return Labels("labelme", document)

@@ -11,7 +11,6 @@ from houghforest.io.inputs import ImageFile
 class Run(NamedTuple):
     """What all the results of one output share."""
 
-    output: Path
     classes: tuple[str, ...]
     category_ids: tuple[int, ...] | None = None
 

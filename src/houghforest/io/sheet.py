@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +19,16 @@ DEFAULT_CLASS = "object"
 """The class of objects whose format or file names none."""
 
 Box = Sequence[float]
-Row = tuple[Box, str, float, bool, Outline | None]
-"""An object's corners, class name, confidence, crowd mark and outline."""
+
+
+class Row(NamedTuple):
+    """One object. `name` is that of its class."""
+
+    box: Box
+    name: str
+    confidence: float
+    crowd: bool
+    outline: Outline | None
 
 
 def tidy_name(name: str) -> str:
@@ -68,7 +77,7 @@ class Sheet:
     ) -> None:
         """Adds an object by its corners `x0, y0, x1, y1`."""
         x0, y0, x1, y1 = map(float, box)
-        self.rows.append(((x0, y0, x1, y1), name, float(confidence), crowd, outline))
+        self.rows.append(Row((x0, y0, x1, y1), name, float(confidence), crowd, outline))
 
     def add_polygons(
         self, name: str, rings: Sequence[ArrayLike], confidence: float = 1.0, crowd: bool = False

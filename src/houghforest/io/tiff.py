@@ -155,9 +155,8 @@ def _as_it_looks(raster: Raster, page: Any, measured: bool) -> Raster:
 
 def _colours(pixels: Array, page: Any) -> Array:
     if page.photometric == PHOTOMETRIC.PALETTE:
-        return (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)[
-            pixels[..., 0]
-        ]
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        return palette.astype(np.uint8)[pixels[..., 0]]
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         return ~pixels
     if page.photometric == PHOTOMETRIC.SEPARATED and pixels.shape[2] == 4:

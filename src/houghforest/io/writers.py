@@ -1,20 +1,19 @@
 """Writing results, one image at a time, in the format that the user's tool opens."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from houghforest.data import Detections
 from houghforest.errors import InputError
-from houghforest.io import recognition
+from houghforest.io import formats
 from houghforest.io.files import is_video, read_lines
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard
 from houghforest.io.results import Result, Run
 
-Format = Literal["coco", "csv", "yolo", "voc", "labelme", "geojson", "imagej", "labels"]
 Write = Callable[[ImageFile, Detections], None]
 
 
@@ -24,7 +23,7 @@ class _Layout(NamedTuple):
     one_file: bool = False
 
 
-_LAYOUTS = {
+LAYOUTS = {
     "coco": _Layout("coco", ".json", one_file=True),
     "csv": _Layout("table", ".csv", one_file=True),
     "yolo": _Layout("yolo", ".txt"),
@@ -69,12 +68,13 @@ def open_writer(
             "choose coco or csv, or pick the images with a pattern such as '*.jpg'"
         )
     guard = guard or Guard(image.path for image in images)
-    module = recognition.module(layout.module)
-    run = Run(output, tuple(classes), None if category_ids is None else tuple(category_ids))
+    module = formats.module(layout.module)
+    run = Run(tuple(classes), None if category_ids is None else tuple(category_ids))
     if layout.one_file:
-        yield from _one_file(module, run, layout.suffix, guard)
+        with _one_file(module, run, output, layout.suffix, guard) as write:
+            yield write
     else:
-        yield _file_for_each(module, run, layout.suffix, guard, images)
+        yield _file_for_each(module, run, output, layout.suffix, guard, images)
 
 
 def names_a_file(output: Path) -> bool:
@@ -86,9 +86,9 @@ def names_a_file(output: Path) -> bool:
 def _layout(output: Path, format: str | None) -> _Layout:
     suffix = output.suffix.lower() if names_a_file(output) else ""
     name = format or _FORMAT_OF_SUFFIX.get(suffix, "coco")
-    if name not in _LAYOUTS:
-        raise InputError(f"the format is {name!r}, but it must be one of {', '.join(_LAYOUTS)}")
-    layout = _LAYOUTS[name]
+    if name not in LAYOUTS:
+        raise InputError(f"the format is {name!r}, but it must be one of {', '.join(LAYOUTS)}")
+    layout = LAYOUTS[name]
     if not layout.suffix.endswith(suffix):
         raise InputError(
             f"{output}: the {name} format is not written to {suffix} files; name a folder or a "
@@ -97,30 +97,34 @@ def _layout(output: Path, format: str | None) -> _Layout:
     return layout
 
 
-def _one_file(module: ModuleType, run: Run, suffix: str, guard: Guard) -> Iterator[Write]:
-    path = run.output if names_a_file(run.output) else run.output / f"detections{suffix}"
+@contextmanager
+def _one_file(
+    module: ModuleType, run: Run, output: Path, suffix: str, guard: Guard
+) -> Iterator[Write]:
+    path = output if names_a_file(output) else output / f"detections{suffix}"
     with (
         guard.writing(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        module.writing(file, run) as write,
     ):
-        writer = module.write_all(file, run)
-        next(writer)
-        yield lambda image, found: writer.send(Result(image, found))
-        with suppress(StopIteration):
-            writer.send(None)
+        yield lambda image, found: write(Result(image, found))
 
 
 def _file_for_each(
-    module: ModuleType, run: Run, suffix: str, guard: Guard, images: Sequence[ImageFile]
+    module: ModuleType,
+    run: Run,
+    output: Path,
+    suffix: str,
+    guard: Guard,
+    images: Sequence[ImageFile],
 ) -> Write:
-    if not names_a_file(run.output):
-        folder, paths = run.output, {i: run.output / (i.stem + suffix) for i in images}
+    if not names_a_file(output):
+        folder, paths = output, {i: output / (i.stem + suffix) for i in images}
     elif len(images) == 1:
-        folder, paths = run.output.parent, {images[0]: run.output}
+        folder, paths = output.parent, {images[0]: output}
     else:
         raise InputError(
-            f"{run.output}: this format has a file for each of the {len(images)} images; "
-            "name a folder"
+            f"{output}: this format has a file for each of the {len(images)} images; name a folder"
         )
     pending = _class_list(module, run, folder, set(paths.values()), guard.overwrite)
     guard.check(*pending, *paths.values())

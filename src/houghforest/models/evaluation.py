@@ -1,23 +1,25 @@
 """Scores a model on labelled images."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, overload
+from typing import Any, overload
 
 import numpy as np
 
-from houghforest.data import Dataset, Detections, Problem, Raster, Sample
+from houghforest.data import Dataset, Problem, Sample
 from houghforest.data.notebook import html_table
 from houghforest.errors import InputError, InputWarning
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.precision import Curve, curves
 from houghforest.models.choices import StatedScale
+from houghforest.models.detector import Detector
 from houghforest.models.pixel_evaluation import PixelEvaluation, evaluate_pixels
+from houghforest.models.scoring import require_shared_class, score_each
 from houghforest.models.segmenter import Segmenter
-from houghforest.runtime import Progress, silent
+from houghforest.runtime import Progress, Workers, silent, thread_count
 
 FALSE_ALARMS_PER_IMAGE = (0.1, 0.3, 0.4, 1.0)
 """The rates at which the Hough forest literature quotes recall."""
@@ -32,18 +34,6 @@ TITLES = {
     "count_error": "count error",
 }
 """The fractions that tables show."""
-
-
-class Finder(Protocol):
-    """A trained model that finds objects."""
-
-    @property
-    def classes(self) -> tuple[str, ...]: ...
-    @property
-    def thresholds(self) -> Mapping[str, float]: ...
-    def predict_many(
-        self, images: Iterable[Raster], *, confidence: float | None, masks: bool, scale: StatedScale
-    ) -> Iterator[Detections]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +144,7 @@ class Evaluation:
 
 @overload
 def evaluate(
-    model: Finder,
+    model: Detector,
     dataset: Dataset,
     *,
     masks: bool = False,
@@ -171,7 +161,7 @@ def evaluate(
     progress: Progress = silent,
 ) -> PixelEvaluation: ...
 def evaluate(
-    model: Finder | Segmenter,
+    model: Detector | Segmenter,
     dataset: Dataset,
     *,
     masks: bool = False,
@@ -183,62 +173,56 @@ def evaluate(
     Classes are matched by name. An image that cannot be read is left out, with a warning.
     `scale` is as for `Detector.predict`.
     """
-    dataset = held_out(dataset)
-    if isinstance(model, Segmenter):
-        if scale is not None:
-            raise InputError("an rfrf model sees each image whole, and takes no scale")
-        return evaluate_pixels(model, dataset, progress)
+    dataset = _held_out(dataset)
+    if not isinstance(model, Segmenter):
+        return _evaluate_objects(model, dataset, masks, scale, progress)
+    if scale is not None or masks:
+        raise InputError(
+            "an rfrf model labels the pixels of whole images; it has no scale or masks"
+        )
+    return evaluate_pixels(model, dataset, progress)
+
+
+def _evaluate_objects(
+    model: Detector, dataset: Dataset, masks: bool, scale: StatedScale, progress: Progress
+) -> Evaluation:
     _check_labels(model, dataset, masks)
-    readable: list[Sample] = []
-    problems: list[Problem] = []
+    model.check(0, scale)
+    model.prepare()
+    # Where there are fewer images than threads, such as one mosaic, each gets several.
+    finder = model.on_threads(max(thread_count(model.jobs) // len(dataset), 1))
 
-    def rasters() -> Iterator[Raster]:
-        for sample in dataset:
-            try:
-                raster = sample.read()
-            except InputError as error:
-                problems.append(Problem("unreadable image", sample.name, str(error)))
-                warnings.warn(f"{error}; it is not scored", InputWarning, stacklevel=2)
-            else:
-                readable.append(sample)
-                yield raster
-
-    matches, mask_matches = [], []
-    progress("Evaluating", 0, len(dataset))
-    results = model.predict_many(rasters(), confidence=0, masks=masks, scale=scale)
-    for number, found in enumerate(results):
+    def judge(sample: Sample) -> tuple[Matches, Matches | None]:
+        found = finder.predict(sample.read(), confidence=0, masks=masks, scale=scale)
         boxes = replace(found, outlines=None)
-        matches.append(match(boxes, readable[number]))
-        if masks:
-            mask_matches.append(replace(match(found, readable[number], masks=True), found=boxes))
-        progress("Evaluating", len(matches) + len(problems), len(dataset))
+        by_mask = replace(match(found, sample, masks=True), found=boxes) if masks else None
+        return match(boxes, sample), by_mask
+
+    verdicts, problems = score_each(judge, dataset, Workers(model.jobs, progress))
+    matches, mask_matches = [box for box, _ in verdicts], [mask for _, mask in verdicts if mask]
     result = Evaluation(matches, model.thresholds, mask_matches, problems)
     if not result.curves:
         raise InputError(f"{dataset.source}: no image with labelled objects could be read")
     return result
 
 
-def held_out(dataset: Dataset) -> Dataset:
+def _held_out(dataset: Dataset) -> Dataset:
     """`dataset.for_testing()`, with its missing images too, so that each is reported."""
     splits = {sample.split for sample in dataset.for_testing()}
     return replace(dataset, samples=[sample for sample in dataset if sample.split in splits])
 
 
-def _check_labels(model: Finder, dataset: Dataset, masks: bool) -> None:
+def _check_labels(model: Detector, dataset: Dataset, masks: bool) -> None:
     labels = [sample.objects[~sample.crowd] for sample in dataset]
     names = {name for objects in labels for name in objects.class_name}
     if not names:
         raise InputError(f"{dataset.source} has no labelled objects to score against")
-    if names.isdisjoint(model.classes):
-        raise InputError(
-            f"{dataset.source} labels {', '.join(sorted(names))}, but the model knows "
-            f"{', '.join(model.classes)}. Classes are matched by name."
-        )
+    require_shared_class(dataset, sorted(names), model.classes)
     if masks and all(o is None for objects in labels for o in objects.outlines or ()):
         raise InputError(f"{dataset.source} has only boxes, so masks cannot be scored")
     if unknown := sorted(names - set(model.classes)):
         message = f"The model does not know {', '.join(unknown)}; every such object is a miss"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warnings.warn(message, InputWarning, stacklevel=4)
 
 
 def _mean(values: Iterable[float]) -> float:

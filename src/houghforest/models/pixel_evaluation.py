@@ -1,17 +1,18 @@
 """Scores a segmenter on label images."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from houghforest.data import VOID, Dataset, Problem, Sample
+from houghforest.data import Dataset, Problem, Sample
 from houghforest.data.arrays import Ints
+from houghforest.data.dataset import renumbering
 from houghforest.data.notebook import html_table
-from houghforest.errors import InputError, InputWarning
+from houghforest.errors import InputError
 from houghforest.metrics.pixels import PixelScores, confusion
+from houghforest.models.scoring import require_shared_class, score_each
 from houghforest.models.segmenter import Segmenter, require_label_images, true_classes
 from houghforest.runtime import Progress, Workers
 
@@ -59,25 +60,15 @@ def evaluate_pixels(model: Segmenter, dataset: Dataset, progress: Progress) -> P
     """Score every sample. Classes are matched by name."""
     require_label_images(dataset)
     names = dataset.classes
-    if set(names).isdisjoint(model.classes):
-        raise InputError(
-            f"{dataset.source} labels {', '.join(names)}, but the model knows "
-            f"{', '.join(model.classes)}. Classes are matched by name."
-        )
-    renumbered = np.array([*(names.index(n) if n in names else VOID for n in model.classes), VOID])
+    require_shared_class(dataset, names, model.classes)
+    model.prepare()
+    numbers = renumbering(model.classes, names)
 
-    def score(sample: Sample) -> Ints | Problem:
-        try:
-            found = renumbered[model.predict(sample.read())]
-            return confusion(true_classes(sample), found, len(names))
-        except InputError as error:
-            return Problem("unreadable image", sample.name, str(error))
+    def score(sample: Sample) -> Ints:
+        found = numbers[model.predict(sample.read())]
+        return confusion(true_classes(sample), found, len(names))
 
-    results = Workers(model.jobs, progress).map(score, dataset.samples, "Evaluating")
-    problems = [result for result in results if isinstance(result, Problem)]
-    for problem in problems:
-        warnings.warn(f"{problem.detail}; it is not scored", InputWarning, stacklevel=3)
-    tables = [result for result in results if not isinstance(result, Problem)]
+    tables, problems = score_each(score, dataset, Workers(model.jobs, progress))
     if not np.any(tables):
         raise InputError(f"{dataset.source}: no image with labelled pixels could be read")
     return PixelEvaluation(names, np.sum(tables, axis=0), len(tables), problems)

@@ -1,24 +1,27 @@
 """COCO object detection JSON, as cocodataset.org/#format-data describes it."""
 
 import json
-from collections.abc import Generator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
-from pycocotools import mask as coco_mask
 
 from houghforest.data import Crop, Detections, Outline, Polygons, Rle
-from houghforest.io.builder import Builder
 from houghforest.io.limits import check_pixels
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import extent
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, Row, Sheet
+
+if TYPE_CHECKING:
+    from houghforest.io.builder import Builder
 
 _YES = frozenset((1, "1"))
 
 
-def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
+def read(builder: "Builder", file: Path, document: dict[str, Any]) -> None:
     """Adds the images of one COCO file."""
     annotations = document.get("annotations") or []
     names = _class_names(builder, document.get("categories") or [], annotations)
@@ -49,7 +52,7 @@ def _id(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
-def _class_names(builder: Builder, categories: list, annotations: list) -> dict[Any, str]:
+def _class_names(builder: "Builder", categories: list, annotations: list) -> dict[Any, str]:
     names: dict[Any, str] = {}
     parents = {category.get("supercategory") for category in categories}
     for category in categories:
@@ -80,12 +83,13 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
     elif "segments_info" in annotation:
         raise ValueError("it holds panoptic labels; export them in the object detection format")
     else:
-        return sheet.skip("annotation without a box or an outline")
+        sheet.skip("annotation without a box or an outline")
+        return
     crowd = (annotation.get("iscrowd") or annotation.get("ignore")) in _YES
     if crowd and isinstance(outline, Rle) and "occluded" in (annotation.get("attributes") or ()):
         crowd = False  # CVAT marks every mask as a crowd, because it is stored as runs.
     score = annotation.get("score")
-    return sheet.rows.append((box, name, 1.0 if score is None else float(score), crowd, outline))
+    sheet.rows.append(Row(box, name, 1.0 if score is None else float(score), crowd, outline))
 
 
 def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
@@ -98,38 +102,38 @@ def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
             return Rle(counts, height, width, source)
     else:
         rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
-        # A sum is the quickest proof that a ring holds only finite numbers.
-        if rings := [
-            r for r in rings if len(r) >= 6 and not len(r) % 2 and abs(sum(map(float, r))) < np.inf
-        ]:
+        if rings := list(filter(_is_ring, rings)):
             return Polygons(rings)
     sheet.note("invalid outline", "the object keeps its box")
     return None
 
 
-def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
-    """Writes each result that it is sent, and ends the file when it is sent `None`."""
+def _is_ring(ring: list[float]) -> bool:
+    # A sum is the quickest proof that it holds only finite numbers.
+    return len(ring) >= 6 and not len(ring) % 2 and abs(sum(map(float, ring))) < np.inf
+
+
+@contextmanager
+def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
+    """Gives `write(result)`. Annotations go out as they come, and the images at the end."""
     numbers = run.category_ids or range(1, len(run.classes) + 1)
     categories = [{"id": n, "name": name} for n, name in zip(numbers, run.classes, strict=True)]
-    file.write(f'{{"info": {{}}, "categories": {json.dumps(categories)},\n"annotations": [')
     images: list[dict[str, Any]] = []
-    count = 0
-    while result := (yield):
-        image, found = result.image, result.found
+    serials = count(1)
+
+    def write(result: Result) -> None:
+        found, image_id = result.found, len(images) + 1
         width, height = found.size
-        images.append(
-            {"id": len(images) + 1, "file_name": image.name, "width": width, "height": height}
-            | result.circumstances()
-        )
+        image = {"id": image_id, "file_name": result.image.name, "width": width, "height": height}
+        images.append(image | result.circumstances())
         for index, outline in enumerate(found.outlines or [None] * len(found)):
-            count += 1
-            ids = {
-                "id": count,
-                "image_id": len(images),
-                "category_id": numbers[found.class_id[index]],
-            }
-            file.write(",\n" if count > 1 else "\n")
+            serial, category = next(serials), numbers[found.class_id[index]]
+            ids = {"id": serial, "image_id": image_id, "category_id": category}
+            file.write(",\n" if serial > 1 else "\n")
             file.write(json.dumps(ids | _annotation(found, index, outline)))
+
+    file.write(f'{{"info": {{}}, "categories": {json.dumps(categories)},\n"annotations": [')
+    yield write
     file.write('\n],\n"images": [\n' + ",\n".join(map(json.dumps, images)) + "\n]}\n")
 
 
@@ -149,6 +153,8 @@ def _annotation(found: Detections, index: int, outline: Outline | None) -> dict[
 
 def run_lengths(crop: Crop, size: tuple[int, int]) -> dict[str, Any]:
     """COCO's compressed runs over the whole image, made from the crop alone."""
+    from pycocotools import mask as coco_mask
+
     width, height = size
     columns, rows = np.nonzero(np.diff(crop.pixels.T, prepend=False, append=False))
     # A run that leaves the foot of one column and enters the head of the next is one run.

@@ -23,6 +23,7 @@ from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
 _OBJECTS_KEY = "houghforest objects"
 _VOC_VOID = 255
+_TOUCHING = np.ones((3, 3))
 # One number in more pieces than this is more likely a class than an object.
 _MANY_PIECES = 8
 
@@ -39,23 +40,17 @@ def read(builder: Builder, file: Path, _: object = None) -> None:
         values = np.where(values == _VOC_VOID, 0, values)
     numbers, labels = _numbered(values)
     if len(numbers) == 1 and values.dtype.itemsize == 1 and not classes:
-        labels, count = ndimage.label(labels, np.ones((3, 3)))
+        labels, count = ndimage.label(labels, _TOUCHING)
         numbers = np.arange(1, count + 1)
         sheet.note("binary mask", "each separate patch is read as one object")
-    for index, (number, window) in enumerate(
-        zip(numbers, ndimage.find_objects(labels), strict=True)
-    ):
-        crop = Crop(window[1].start, window[0].start, labels[window] == index + 1)
+    windows = ndimage.find_objects(labels)
+    for label, (number, window) in enumerate(zip(numbers, windows, strict=True), 1):
+        crop = Crop(window[1].start, window[0].start, labels[window] == label)
+        name, confidence = described[number - 1] if number <= len(described) else (DEFAULT_CLASS, 1)
         if classes:
-            name, confidence = classes[1][np.bincount(classes[0][window][crop.pixels]).argmax()], 1
-        else:
-            name, confidence = (
-                described[number - 1] if number <= len(described) else (DEFAULT_CLASS, 1)
-            )
-        if (
-            not described
-            and (pieces := ndimage.label(crop.pixels, np.ones((3, 3)))[1]) > _MANY_PIECES
-        ):
+            class_map, names = classes
+            name = names[np.bincount(class_map[window][crop.pixels]).argmax()]
+        if not described and (pieces := ndimage.label(crop.pixels, _TOUCHING)[1]) > _MANY_PIECES:
             sheet.note("object in many pieces", f"number {number} has {pieces}; is it a class?")
         sheet.add_mask(str(name), crop, confidence)
 

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -132,7 +133,7 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
             _add(sheets[key], record, layout, number)
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
-    reach = max((max(row[0]) for sheet in sheets.values() for row in sheet.rows), default=0)
+    reach = max((max(row.box) for sheet in sheets.values() for row in sheet.rows), default=0)
     for sheet in sheets.values():
         sheet.fractions = reach <= _LARGEST_FRACTION
 
@@ -204,13 +205,17 @@ def _number(cell: str, thousands: str = "") -> float | None:
         raise ValueError(f"{cell!r} is not a number") from None
 
 
-def write_all(file: TextIO, run: Run) -> Generator[None, Result | None, None]:
-    """Writes each result that it is sent, until it is sent `None`."""
+@contextmanager
+def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
+    """Gives `write(result)`. An image without objects gets a row without a box."""
     table = csv.writer(file)
     edges = "xmin", "ymin", "xmax", "ymax"
     table.writerow(["filename", "width", "height", "class", *edges, "confidence", "scale"])
-    while result := (yield):
+
+    def write(result: Result) -> None:
         image = [as_text(result.image.name), *result.found.size]
         rows = [[*image, as_text(name), *box, score] for name, box, score in result.rows()]
         scale = result.circumstances().get("scale", "")
         table.writerows([*row, scale] for row in rows or [image + [""] * 6])
+
+    yield write

@@ -57,10 +57,9 @@ def read(builder: Builder, file: Path, config: dict[str, Any]) -> None:
     for key in ("train", "val", "valid", "validation", "test"):
         entries = config.get(key) or []
         for entry in [entries] if isinstance(entries, str) else entries:
-            for label in (
-                _labels_of(builder, entry, root, file.parent) if entry not in _NOTHING else ()
-            ):
-                labels.setdefault(label, split_named(key))
+            if entry not in _NOTHING:
+                for label in _labels_of(builder, entry, root, file.parent):
+                    labels.setdefault(label, split_named(key))
     if not labels:
         builder.problems.clear()
         labels = dict.fromkeys(_among(walk(file.parent, 3)), "")
@@ -192,13 +191,10 @@ def _read_rows(
             number, *values = (float(cell.rstrip(",").replace(",", ".")) for cell in cells)
             if number < 0 or number % 1 or (names and number not in names):
                 raise ValueError(f"class {number:g} is not among the {len(names)} class names")
+            name = names.get(int(number), str(int(number)))
             if not names:
-                builder.declare(str(int(number)), int(number))
-            _add(
-                sheet,
-                names.get(int(number), str(int(number))),
-                values[:4] if boxes_first else values,
-            )
+                builder.declare(name, int(number))
+            _add(sheet, name, values[:4] if boxes_first else values)
         except ValueError as error:
             raise InputError(f"{file}: line {count} is not a YOLO row: {error}") from None
 

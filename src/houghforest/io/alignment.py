@@ -37,7 +37,7 @@ def align(sheet: Sheet) -> None:
 
 
 def _fits(sheet: Sheet, size: tuple[int, int]) -> bool:
-    reach = np.array([row[0] for row in sheet.rows]).reshape(-1, 2).max(0)
+    reach = np.array([row.box for row in sheet.rows]).reshape(-1, 2).max(0)
     return bool((reach <= np.multiply(size, _OVERSHOOT)).all())
 
 
@@ -71,6 +71,6 @@ def _move(
         whole[crop.window] = crop.pixels
         return Crop.around(pixels(whole))
 
-    moved = zip(boxes([row[0] for row in sheet.rows]), sheet.rows, strict=True)
-    sheet.rows = [(box, *row[1:4], outline(row[4])) for box, row in moved]
+    moved = zip(boxes([row.box for row in sheet.rows]), sheet.rows, strict=True)
+    sheet.rows = [row._replace(box=box, outline=outline(row.outline)) for box, row in moved]
     sheet.ignore = boxes(sheet.ignore)

@@ -1,0 +1,1 @@
+from .readers import read_dataset as read_dataset
