@@ -85,6 +85,10 @@ def test_the_demo_counts_the_coins_that_it_did_not_see(run, tmp_path):
         ("explain cells.safetensors new/scene2_000.png --object 99", "no object 99"),
         ("explain cells.safetensors new/scene2_000.png --at 900 9", "192 x 144"),
         ("inspect cells.safetensors --sheet a.png", "--data"),
+        ("inspect ~labels.json", "~labels.json: there is no such file"),
+        ("predict cells.safetensors new --overlays a.jpg", "needs a folder"),
+        ("predict cells.safetensors new -o a.html", "not written to .html files"),
+        ("suggest cells.safetensors absent", "absent: is not a folder"),
     ],
 )
 def test_a_mistake_gives_one_message_and_changes_nothing(project, run, line, cause):

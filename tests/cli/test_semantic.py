@@ -61,7 +61,7 @@ def test_label_images_are_not_overwritten_by_maps(run):
         ("predict m.safetensors images --counts counts.csv", "finds no objects"),
         ("predict m.safetensors images --confidence 0.5", "no confidence"),
         ("evaluate m.safetensors test.txt --report r.html", "is for objects"),
-        ("evaluate m.safetensors test.txt --masks", "no scale or masks"),
+        ("evaluate m.safetensors test.txt --scale 2", "takes no scale"),
         ("explain m.safetensors images/5.png -o why.png", "needs a model of objects"),
         ("train train.txt -o other.safetensors --method hfrf", "no boxes"),
     ],

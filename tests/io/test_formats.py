@@ -63,6 +63,13 @@ def test_a_coco_crowd_is_one_unless_it_is_only_a_cvat_mask(export, coco, extra, 
     assert read_dataset(root)[0].crowd.tolist() == [crowd]
 
 
+def test_coco_runs_may_be_text_and_a_category_may_have_no_name(export, coco):
+    document = coco(segmentation={"size": [80, 100], "counts": ["7990", "10"]})
+    document["categories"][0]["name"] = None
+    objects = read_dataset(export({"l.json": document}) / "l.json")[0].objects
+    assert (objects.class_name, objects.crops[0].box) == (["object"], (99, 70, 100, 80))
+
+
 def test_coco_runs_that_do_not_fill_the_image_leave_a_box(export, coco, kinds):
     labels = coco(segmentation={"size": [80, 100], "counts": [5, 5]})
     dataset = read_dataset(export({"l.json": labels, "a.jpg": SIZE}))
@@ -372,6 +379,8 @@ def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
     assert read_dataset(root / "labels").classes == read_dataset(root / "classes.txt").classes
     with pytest.raises(InputError, match=r"b\.png: holds the value 2"):
         read_dataset(root).for_testing()[0].read_classes()
+    with pytest.raises(InputError, match=r"classes\.txt: must name each class once"):
+        read_dataset(export({"classes.txt": ""}))
 
 
 def test_a_folder_with_two_sets_of_labels_lists_them(export, coco):

@@ -110,8 +110,8 @@ def test_results_lie_over_the_image_for_gdal_and_read_back(settings, tmp_path):
     with rasterio.open(image.path) as file:
         assert rasterio.CRS.from_user_input(layer["crs"]) == file.crs
         west, south, east, north = layer["total_bounds"]
-        assert file.bounds.left < west < east < file.bounds.right
-        assert file.bounds.bottom < south < north < file.bounds.top
+        x, y = rasterio.transform.xy(file.transform, [0, 0, 96, 96], [0, 160] * 2, offset="ul")
+        assert min(x) < west < east < max(x) and min(y) < south < north < max(y)
     back = read_dataset(path)[0].objects
     np.testing.assert_allclose(back.xyxy, BOXES, atol=1e-3)
     assert back.class_name == ["a", "b"] and back.confidence.tolist() == [0.75, 0.75]

@@ -2,7 +2,7 @@ import pytest
 
 from houghforest.errors import InputError
 from houghforest.io.inputs import find_images
-from houghforest.io.output import Guard, atomic_write
+from houghforest.io.output import Guard, atomic_write, names_a_file
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
@@ -13,11 +13,18 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
-@pytest.mark.parametrize("name", [".", "file/below", "x" * 300])
+@pytest.mark.parametrize("name", [".", "file/below", "x" * 300, "loop/below"])
 def test_an_unwritable_path_is_refused_in_advance(tmp_path, name):
     (tmp_path / "file").touch()
+    (tmp_path / "loop").symlink_to("loop")
     with pytest.raises(InputError, match=r"cannot be written|is a folder"):
         Guard().check(tmp_path / name)
+
+
+def test_a_name_with_a_known_suffix_is_a_file_unless_there_is_such_a_folder(tmp_path):
+    (tmp_path / "made.json").mkdir()
+    names = ["found", "found.yolo", "made.json", "found.html", "found.JPEG", "found.mp4"]
+    assert [names_a_file(tmp_path / name) for name in names] == [False] * 3 + [True] * 3
 
 
 def test_our_own_file_is_replaced_until_it_is_edited(tmp_path):

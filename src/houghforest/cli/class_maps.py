@@ -12,7 +12,7 @@ from houghforest.data.arrays import Ints
 from houghforest.errors import InputError
 from houghforest.io.images import indexed_png, read_image
 from houghforest.io.inputs import ImageFile
-from houghforest.io.output import Guard
+from houghforest.io.output import Guard, names_a_file
 from houghforest.models.segmenter import Segmenter
 from houghforest.report.class_map import class_shares, draw_class_map
 from houghforest.report.pictures import class_colour, save_picture
@@ -67,13 +67,12 @@ def write_class_maps(
 
 
 def _checked(outputs: Outputs, model: Segmenter) -> Path | None:
-    tables = outputs.counts or outputs.measurements or outputs.pixel_size
-    if tables or outputs.format not in (None, "labels"):
+    if outputs.counts or outputs.measurements or outputs.format not in (None, "labels"):
         raise InputError(
             "this model gives a class to every pixel and finds no objects, so it takes only "
             "-o FOLDER and --overlays FOLDER"
         )
-    if outputs.output and outputs.output.suffix and not outputs.output.is_dir():
+    if outputs.output and names_a_file(outputs.output):
         raise InputError(f"{outputs.output}: class maps are one PNG an image; name a folder")
     if outputs.output and len(model.classes) > MOST_PNG_CLASSES:
         raise InputError(f"an indexed PNG holds {MOST_PNG_CLASSES} classes, and the model has more")

@@ -58,12 +58,31 @@ class Outputs:
     @property
     def journal(self) -> Path | None:
         """Where the results wait until the run is finished: with the first of `paths`."""
-        from houghforest.io.writers import names_a_file
+        from houghforest.io.output import names_a_file
 
         if not self.paths:
             return None
         first = self.paths[0]
         return Path(f"{first}.journal") if names_a_file(first) else first / "unfinished.journal"
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the model and the images are."""
+        from houghforest.io.output import check_writable, names_a_file
+
+        if self.format and not self.output:
+            raise InputError("--format needs -o, the file or folder to write")
+        if self.pixel_size and not self.measurements:
+            raise InputError("--pixel-size needs --measurements, the table that uses it")
+        if self.overlays and names_a_file(self.overlays):
+            raise InputError(f"{self.overlays}: --overlays needs a folder, and not a file")
+        for path in self.paths:
+            check_writable(path, folder=not names_a_file(path))
+        tables = [self.counts, self.measurements, self.output]
+        if self.output and self.format == "csv":
+            tables.append(self.output / "detections.csv")
+        files = [path.resolve() for path in tables if path]
+        if len(set(files)) < len(files):
+            raise InputError("-o, --counts and --measurements each need a file of their own")
 
     def tidy(self, files: Sequence["ImageFile"]) -> None:
         """Delete the half-written files of a run that was killed."""
@@ -82,7 +101,6 @@ class Outputs:
         from houghforest.io.files import is_video
         from houghforest.io.writers import open_writer
 
-        self._check()
         classes, ids = job.model.classes, job.model.category_ids
         writers: list[Write] = []
         with ExitStack() as stack:
@@ -116,15 +134,3 @@ class Outputs:
                     writer(finding)
 
             yield write
-
-    def _check(self) -> None:
-        if self.format and not self.output:
-            raise InputError("--format needs -o, the file or folder to write")
-        if self.pixel_size and not self.measurements:
-            raise InputError("--pixel-size needs --measurements, the table that uses it")
-        tables = [self.counts, self.measurements, self.output]
-        if self.output and self.format == "csv":
-            tables.append(self.output / "detections.csv")
-        files = [path.resolve() for path in tables if path]
-        if len(set(files)) < len(files):
-            raise InputError("-o, --counts and --measurements each need a file of their own")

@@ -67,6 +67,7 @@ def predict(
     from houghforest.models.loading import load
 
     outputs = outputs or Outputs()
+    outputs.check()
     files = find_files(inputs, skip=outputs.paths)
     guard = Guard([model, *(file.path for file in files)], overwrite)
     with showing_progress() as progress:

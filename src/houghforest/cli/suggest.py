@@ -47,6 +47,8 @@ def suggest(
     from houghforest.models.loading import load_detector
     from houghforest.models.suggestion import doubt
 
+    if not folder.is_dir():
+        raise InputError(f"{folder}: is not a folder of images")
     with showing_progress() as progress:
         trained = load_detector(model, jobs=jobs, weights=weights)
         images = _spread(_unlabelled(folder, trained.training_images), max(among, count))

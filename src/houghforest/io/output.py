@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 import sqlite3
 from collections import defaultdict
@@ -12,15 +13,17 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from houghforest.errors import InputError
+from houghforest.io.files import is_image, is_video
 
 _REMEMBERED_FILES = 2_000_000
+_DOCUMENT_NAME = re.compile(r"\.((geo)?json|[ct]sv|xml|zip|roi|txt|xlsx|html?|ya?ml|pdf)$", re.I)
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Gives a temporary path, which becomes `path` only if the block ends without an error."""
     path = Path(path)
-    _check_writable(path)
+    check_writable(path)
     target = path.resolve()
     temporary = target.with_name(f"{_prefix(target)}-{secrets.token_hex(4)}.part{target.suffix}")
     try:
@@ -69,7 +72,7 @@ class Guard:
     def check(self, *paths: Path) -> None:
         """Raises `InputError` if any of these may not be written. Call it before slow work."""
         for path in paths:
-            _check_writable(path)
+            check_writable(path)
             if (identity := _identity(path)) is None:
                 continue
             if identity in self._inputs:
@@ -134,14 +137,29 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _check_writable(path: Path) -> None:
+def names_a_file(output: Path) -> bool:
+    """Whether an output is meant as a file, and not as a folder such as `found.yolo`."""
+    is_known = _DOCUMENT_NAME.search(output.name) or is_image(output) or is_video(output)
+    return bool(is_known) and not os.path.isdir(output)  # noqa: PTH112 (never raises)
+
+
+def check_writable(path: Path, *, folder: bool = False) -> None:
+    """Raises `InputError` unless a file, or a folder of files, can be made at `path`."""
     try:
-        existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+        existing = next(place for place in (path, *path.absolute().parents) if _exists(place))
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
-    if existing == path and not path.is_file():
-        raise InputError(f"{path}: is a folder or a device, where a file name is needed")
-    if existing != path and not existing.is_dir():
+    if existing == path and not folder:
+        if not path.is_file():
+            raise InputError(f"{path}: is a folder or a device, where a file name is needed")
+    elif not existing.is_dir():
         raise InputError(f"{path}: cannot be written, because {existing} is not a folder")
     if not os.access(existing, os.W_OK):
         raise InputError(f"{path}: cannot be written: no permission to change {existing}")
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it raises for a link that leads in a circle."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.stat())
+    return False

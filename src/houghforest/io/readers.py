@@ -46,13 +46,17 @@ def read_dataset(
     Args:
         images: The folder of the images, if they are not near the labels.
     """
-    source = Path(path).expanduser()
-    folder = None if images is None else Path(images).expanduser()
+    source = _expanded(path)
+    folder = None if images is None else _expanded(images)
     if folder and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         raise InputError(f"{folder}: is not a folder of images")
     with reading(source, "labels"), _collector_paused(), np.errstate(all="ignore"):
         source = _export_of(source)
         return _gathered(source, partial(Builder, source, folder)).finish()
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (a name may merely start with "~")
 
 
 def _export_of(source: Path) -> Path:

@@ -17,8 +17,9 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.io.files import reading
 from houghforest.io.limits import check_pixels
 
-# What FFmpeg prints about a damaged file would bury our one message about it.
+# What FFmpeg and OpenCV print about a damaged file would bury our one message about it.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
 
 _USUAL_RATE = 25.0
 # Some containers only estimate their length.

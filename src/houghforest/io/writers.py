@@ -11,7 +11,7 @@ from houghforest.errors import InputError
 from houghforest.io import formats
 from houghforest.io.files import is_video, read_lines
 from houghforest.io.inputs import ImageFile
-from houghforest.io.output import Guard
+from houghforest.io.output import Guard, names_a_file
 from houghforest.io.results import Result, Run
 
 Write = Callable[[ImageFile, Detections], None]
@@ -75,12 +75,6 @@ def open_writer(
             yield write
     else:
         yield _file_for_each(module, run, output, layout.suffix, guard, images)
-
-
-def names_a_file(output: Path) -> bool:
-    """Whether an output is meant as a file, and not as a folder."""
-    suffixes = (*_FORMAT_OF_SUFFIX, ".txt", ".png", ".jpg", ".tif", ".tsv", ".xlsx", ".roi")
-    return output.suffix.lower() in suffixes and not output.is_dir()
 
 
 def _layout(output: Path, format: str | None) -> _Layout:

@@ -176,10 +176,8 @@ def evaluate(
     dataset = _held_out(dataset)
     if not isinstance(model, Segmenter):
         return _evaluate_objects(model, dataset, masks, scale, progress)
-    if scale is not None or masks:
-        raise InputError(
-            "an rfrf model labels the pixels of whole images; it has no scale or masks"
-        )
+    if scale is not None:
+        raise InputError("an rfrf model sees each image whole, and takes no scale")
     return evaluate_pixels(model, dataset, progress)
 
 

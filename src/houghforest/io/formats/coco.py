@@ -56,7 +56,8 @@ def _class_names(builder: "Builder", categories: list, annotations: list) -> dic
     names: dict[Any, str] = {}
     parents = {category.get("supercategory") for category in categories}
     for category in categories:
-        key, name = _id(category["id"]), str(category["name"]) or DEFAULT_CLASS
+        key, given = _id(category["id"]), category["name"]
+        name = DEFAULT_CLASS if given in (None, "") else str(given)
         if names.setdefault(key, name) != name:
             raise ValueError(f"the categories {names[key]!r} and {name!r} both have the id {key}")
         # Roboflow lists the project itself as the parent of all the classes.
@@ -96,6 +97,7 @@ def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:
     if isinstance(segmentation, dict):
         counts, (height, width) = segmentation["counts"], map(int, segmentation["size"])
         check_pixels(source := f"{sheet.file}: {sheet.name}", width, height)
+        counts = counts if isinstance(counts, str) else list(map(int, counts))
         # Compressed runs are checked when they are drawn, which most never are.
         sound = isinstance(counts, str) or (sum(counts) == height * width and min(counts) >= 0)
         if sound and sheet.stated_size in ((width, height), (0, 0)):

@@ -18,9 +18,9 @@ _VOID_VALUES = (255, 65535, -1)
 
 def read(builder: Builder, file: Path, _: object = None) -> None:
     """Adds the images that one list names, or all those of the folder `labels`."""
-    classes = read_lines(file.with_name("classes.txt"))
-    if len(set(classes)) < len(classes):
-        raise InputError(f"{file.with_name('classes.txt')}: lists a class twice")
+    classes = read_lines(class_list := file.with_name("classes.txt"))
+    if not 0 < len(classes) == len(set(classes)):
+        raise InputError(f"{class_list}: must name each class once, on a line of its own")
     for number, name in enumerate(classes):
         builder.declare(name, number)
     folder = file.with_name("labels")
@@ -28,7 +28,7 @@ def read(builder: Builder, file: Path, _: object = None) -> None:
     for line in [p.stem for p in walk(file, 0)] if file == folder else read_lines(file):
         if label := labels.find(stem(line) + ".png", folder):
             sheet = builder.sheet(line, file, split=builder.split_of(file))
-            builder.files |= {label, file.with_name("classes.txt")}
+            builder.files |= {label, class_list}
             sheet.read_classes = partial(_read_classes, label, len(classes), sheet.size)
         else:
             builder.note("unlabelled image", line, f"has no label image in {folder}")
