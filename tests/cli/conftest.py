@@ -1,5 +1,7 @@
+import re
 import shlex
 import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -41,6 +43,30 @@ def run(capsys):
 
     def run_line(line):
         capsys.readouterr()
-        return Run(main(shlex.split(line)), *capsys.readouterr())
+        return Run(main(shlex.split(line, comments=True)), *capsys.readouterr())
 
     return run_line
+
+
+@pytest.fixture(scope="session")
+def page():
+    """`page(name)` is the text of a page of the docs."""
+    return lambda name: (Path(__file__).parents[2] / "docs" / name).read_text("utf-8")
+
+
+@pytest.fixture
+def examples(project, page):
+    """`examples(name, language)` is the code of a page. The project has the files that it names."""
+    (project / "new/scene2_000.png").rename(project / "new/smear.png")
+
+    def code(name, language):
+        text = page(name).replace("\\\n", "")
+        return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+    return code
+
+
+@pytest.fixture
+def commands_in(examples):
+    """`commands_in(name)` lists the command lines of a page, as `run` takes them."""
+    return lambda name: re.findall("^houghforest (.*)", examples(name, "sh"), re.MULTILINE)
