@@ -101,6 +101,13 @@ def test_changed_and_new_images_are_searched_and_deleted_ones_dropped(stopped, s
     assert names == sorted(path.name for path in Path("images").iterdir())
 
 
+def test_a_lone_image_makes_no_journal_but_heeds_one_that_is_there(stopped, monkeypatch, capsys):
+    line = "predict model.safetensors images/scene3_000.png --masks -o"
+    assert run(f"{line} found.json") == 1 and "differs in --masks" in capsys.readouterr().err
+    monkeypatch.setattr("houghforest.batch.journal.open_journal", None)
+    assert run(f"{line} other.json") == 0
+
+
 def test_two_runs_cannot_share_an_output(folder, capsys):
     with open_journal(Path("found.json.journal"), (), {}):
         assert run("predict model.safetensors images -o found.json") == 1

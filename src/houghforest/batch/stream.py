@@ -81,6 +81,11 @@ def find_files(inputs: Iterable[str | Path], skip: Iterable[Path] = ()) -> list[
     return find_images(inputs, skip, lambda path: is_image(path) or is_video(path))
 
 
+def is_lone_image(files: Sequence[ImageFile]) -> bool:
+    """Whether a run has just one result to give."""
+    return len(files) == 1 and not is_video(files[0].path)
+
+
 def findings(
     job: Job,
     files: Sequence[ImageFile],
@@ -101,7 +106,7 @@ def findings(
                 yield None if known else task
 
     place = {file.path: number for number, file in enumerate(files)}
-    if len(files) > 1 or any(is_video(file.path) for file in files):
+    if not is_lone_image(files):
         # Missing weights then give one message. A lone image loads the backbone for all threads.
         if client is None:
             job.model.prepare()

@@ -74,7 +74,7 @@ def predict(
         trained = load(model, jobs=jobs, weights=weights, device=device)
         if isinstance(trained, Detector):
             job = Job(trained, confidence, masks or outputs.format == "labels", scale, every)
-            with _journal(model, job, outputs, restart) as journal:
+            with _journal(model, job, files, outputs, restart) as journal:
                 failed = _find_objects(job, files, outputs, guard, journal, scheduler, progress)
         else:
             from houghforest.cli.class_maps import write_class_maps
@@ -135,12 +135,14 @@ def _client(scheduler: str | None) -> Iterator[Any]:
 
 
 def _journal(
-    model: Path, job: "Job", outputs: Outputs, restart: bool
+    model: Path, job: "Job", files: Sequence["ImageFile"], outputs: Outputs, restart: bool
 ) -> AbstractContextManager["Journal | None"]:
     """The journal, with all that a run must share with the one that it resumes."""
     from houghforest.batch.journal import open_journal
+    from houghforest.batch.stream import is_lone_image
 
-    if not outputs.journal:
+    # A lone image leaves nothing to resume, and making a journal waits for the disk.
+    if not outputs.journal or (is_lone_image(files) and not outputs.journal.exists()):
         return nullcontext()
     with model.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
