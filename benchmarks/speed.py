@@ -14,8 +14,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import common
-from houghforest.features import cache, weights
+from houghforest.features import cache
 from houghforest.features.dinov2 import PATCH, Backbone
+from houghforest.features.weights import SMALL
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
@@ -77,7 +78,7 @@ def backbone() -> Iterator[Row]:
     photo = common.read_split("bccd", "train")[0].read().pixels
     pixels = cv2.resize(photo, [PATCH * side for side in TOKEN_GRID])
     network = Backbone().load()
-    reference = AutoModel.from_pretrained(weights.REPOSITORY, revision=weights.REVISION)
+    reference = AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
     batch = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
     with torch.inference_mode():
         theirs = fastest(partial(reference, batch))

@@ -1,7 +1,7 @@
 """Prints the poster's tables beside ours: `python -m benchmarks.poster`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -17,11 +17,10 @@ from benchmarks.poster import costs, uiuc
 from benchmarks.poster.study import Study, fusions, scored
 from houghforest.forest import Growth
 from houghforest.runtime import one_thread_each
+from houghforest.voting.candidates import Candidates
 from houghforest.voting.fusion import WEIGHTS
 from houghforest.voting.grouped import Grouping
 from houghforest.voting.independent import Patches, Poll
-from houghforest.voting.polish import Candidates
-from houghforest.voting.published import Polished
 
 METHODS = "independent", "grouped", "combined"
 
@@ -38,14 +37,17 @@ POSTER_RECALL = {
 POSTER_DEPTH = {False: ["13.2", "", ""], True: ["30.4", "28.7", "31.4"]}
 
 
-def _all_methods(study: Study) -> partial:
+def _all_methods(study: Study) -> Callable[[Poll], dict[object, Candidates]]:
     """The variants that `Study.detect` takes: the three methods, and `full` on top of them."""
 
-    def variants(full: Polished, poll: Poll) -> dict[object, Candidates]:
-        found = fusions(full.voter, poll)
-        return found | {"full": full.polished(poll.grid, found["combined"])}
+    combined = study.combined()
+    polish = study.polish(combined)
 
-    return partial(variants, study.full(study.combined()))
+    def variants(poll: Poll) -> dict[object, Candidates]:
+        found = fusions(combined, poll)
+        return found | {"full": polish(poll.grid, found["combined"])}
+
+    return variants
 
 
 def cars(seeds: range, features: str) -> None:

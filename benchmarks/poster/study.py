@@ -16,12 +16,13 @@ from houghforest.models.recipe import Recipe
 from houghforest.models.trained import Settings, merge
 from houghforest.runtime import Workers
 from houghforest.training.material import prepare
+from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import Example
 from houghforest.voting.fusion import fuse
 from houghforest.voting.grouped import Grouped, Grouping
 from houghforest.voting.independent import Course, Independent, Poll
-from houghforest.voting.polish import Candidates
-from houghforest.voting.published import Polished, Published
+from houghforest.voting.polish import Polish
+from houghforest.voting.published import Published
 
 ONE_THREAD, ENGINE = Workers(1), Engine(remember=True)
 
@@ -38,7 +39,7 @@ class Study:
     ) -> None:
         recipe = Recipe(Settings("combined", features, "balanced", seed), use_depth=use_depth)
         self.random, self.plan = np.random.default_rng(seed), recipe.plan()
-        dataset = common.read_split(name, "train")
+        self.recipe, dataset = recipe, common.read_split(name, "train")
         material, views = prepare(dataset, recipe.budget(), None, None, ONE_THREAD, self.random)
         self.features, grids = recipe.features(material, views, ENGINE, ONE_THREAD, self.random)
         self.material, self.classes = material, material.truths[0].objects.classes
@@ -59,10 +60,10 @@ class Study:
     def combined(self) -> Published:
         return self.grouped().fitted(self.course, self.polls)
 
-    def full(self, combined: Published) -> Polished:
+    def polish(self, combined: Published) -> Polish:
         maxima, examples = list(map(combined.candidates, self.polls)), self.course.examples
-        count = len(self.classes)
-        return Polished.train(examples, count, combined, maxima, ONE_THREAD, self.random)[0]
+        count, steps = len(self.classes), self.recipe.steps(examples)
+        return Polish.train(examples, maxima, count, steps, ONE_THREAD, self.random)[0]
 
     def detect(
         self,

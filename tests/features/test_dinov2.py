@@ -6,7 +6,7 @@ from skimage import data
 from houghforest.errors import InputError
 from houghforest.features import attention, cache, vit_graph
 from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.weights import FILE, REPOSITORY, REVISION, read_weights
+from houghforest.features.weights import FILE, SMALL
 
 WHOLE = Backbone(taps=(6, 12), window=64)
 
@@ -22,13 +22,13 @@ def cosines(first, second):
 
 
 def exact_network():
-    graph = vit_graph.build(read_weights(), WHOLE.taps, quantised=False)
+    graph = vit_graph.build(SMALL.read(), WHOLE.taps, quantised=False)
     return Network(WHOLE, onnxruntime.InferenceSession(graph))
 
 
 def test_graph_equals_the_reference_implementation(photo):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    model = transformers.AutoModel.from_pretrained(REPOSITORY, revision=REVISION)
+    model = transformers.AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
     batch = ((photo / 255 - vit_graph.MEAN) / vit_graph.DEVIATION).transpose(2, 0, 1)[None]
     with torch.inference_mode():
         states = model(torch.tensor(batch).float(), output_hidden_states=True).hidden_states
@@ -59,19 +59,32 @@ def test_every_band_reaches_the_tokens(photo):
 
 @pytest.mark.parametrize("grid", [(1, 1), (1, 500), (17, 33), (40, 23), (64, 64)])
 def test_every_token_has_a_window_in_which_it_sees_itself(grid):
-    layout = attention.windows(*grid, 16)
+    layout = attention.windows(*grid, 8)
     tokens = np.arange(grid[0] * grid[1]) + attention.GLOBAL_TOKENS
     assert np.array_equal(layout["queries"].ravel()[layout["places"]], tokens)
     seen = layout["keys"][layout["places"] // layout["queries"].shape[1]]
     assert (seen == tokens[:, None]).any(1).all()
 
 
+def test_sampled_keys_weigh_nearly_as_much_as_all_the_tokens():
+    layout = attention.windows(30, 40, 8)
+    unbiased = np.exp(layout["weights"] / attention.STANDS_FOR).sum(-1)
+    assert unbiased == pytest.approx(30 * 40, rel=0.1)
+    assert all(len(set(keys)) == 256 for keys in layout["keys"])
+
+
+def test_windows_stay_close_to_full_attention():
+    whole = data.astronaut()[:336, :448]
+    windowed = Backbone(WHOLE.taps).load().tokens(whole)
+    assert cosines(windowed, WHOLE.load().tokens(whole)).mean() > 0.95
+
+
 def test_other_weights_are_refused(tmp_path):
     with pytest.raises(InputError, match="cannot read the DINOv2 weights"):
-        read_weights(tmp_path)
+        SMALL.read(tmp_path)
     (tmp_path / FILE).write_bytes(b"other")
     with pytest.raises(InputError, match="SHA-256"):
-        read_weights(tmp_path)
+        SMALL.read(tmp_path)
 
 
 def test_no_network_gives_one_message_with_the_ways_out(monkeypatch):
@@ -81,7 +94,7 @@ def test_no_network_gives_one_message_with_the_ways_out(monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *a, **k: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(InputError, match=r"--weights.*--features classic"):
-        read_weights()
+        SMALL.read()
 
 
 def test_cache_is_keyed_by_content_mends_itself_and_is_bounded(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import houghforest as hf
 from houghforest.data import Raster, boxes
 from houghforest.features import vit_graph
 from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.weights import read_weights
+from houghforest.features.weights import SMALL
 from houghforest.models import modelfile
 
 
@@ -173,7 +173,7 @@ def test_other_rounding_in_the_backbone_finds_the_same_objects(model, scenes, mo
     images = [sample.read() for sample in scenes(4, seed=3)]
     usual = list(model.predict_many(images, confidence=0.5))
     backbone = model.trained.features.backbone
-    session = onnxruntime.InferenceSession(vit_graph.build(read_weights(), backbone.taps, False))
+    session = onnxruntime.InferenceSession(vit_graph.build(SMALL.read(), backbone.taps, False))
     monkeypatch.setattr(Backbone, "load", lambda *_, **__: Network(backbone, session))
     for found, exact in zip(usual, model.predict_many(images, confidence=0.3), strict=True):
         overlap = boxes.iou(found.xyxy, exact.xyxy)

@@ -68,7 +68,7 @@ def test_the_hough_space_of_each_class_peaks_on_one_of_its_objects(trained, scen
 def test_objects_cut_by_a_view_add_no_size_to_a_pyramid(scenes):
     crowded = scenes(4, objects=(12, 12), side=(28, 30))
     model = hf.Detector("independent", "classic", effort="fast").fit(crowded).trained
-    assert model.finder.shapes.sizes == pytest.approx([model.scale.object_cells], rel=0.1)
+    assert model.finder.voter.shapes.sizes == pytest.approx([model.scale.object_cells], rel=0.1)
 
 
 def test_crops_of_objects_teach_no_refinement(scenes):
@@ -117,7 +117,7 @@ def test_threads_do_not_change_the_model(trained, tmp_path):
 
 def test_the_settings_of_the_grouped_forest_are_used_and_described(trained):
     model = trained("grouped", "classic", window=7, leaf_depth=3, oblique=False)
-    second = model.trained.finder.second
+    second = model.trained.finder.voter.second
     assert model.describe()["grouping"] == {"window": 7, "depth": 3, "oblique": False}
     assert second.reader.merged.max() == 2**3 - 1
     assert np.count_nonzero(second.forest.weights, axis=1).max() == 1
@@ -158,7 +158,7 @@ def test_blank_and_tiny_images_hold_nothing(trained, size):
 def test_a_file_whose_votes_leave_the_space_is_refused(trained, tmp_path):
     trained("independent", "classic").save(tmp_path / "good")
     model = hf.load(tmp_path / "good").trained
-    model.finder.first.codebook.votes[0].planes[0] = 999
+    model.finder.voter.first.codebook.votes[0].planes[0] = 999
     modelfile.write(tmp_path / "bad", model)
     with pytest.raises(hf.InputError, match="do not fit their leaves"):
         hf.load(tmp_path / "bad")

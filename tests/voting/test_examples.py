@@ -58,12 +58,11 @@ def test_network_learns_a_curve_and_its_members_do_not_see_their_fold():
     random = np.random.default_rng(0)
     rows = random.normal(3, 1, (900, 16)).astype(np.float32)
     folds = np.arange(900) % FOLDS
-    targets = np.column_stack([np.abs(rows[:, 0] - 3), folds == 0])
+    classes = np.where(folds == 0, 2, np.abs(rows[:, 0] - 3) > 0.7)
     rows[:, 1] = 3 * (folds == 0)
-    net = network.Network.train(
-        rows, targets, np.ones(900), folds, network.huber, 300, Workers(1), random
-    )
-    unseen = net(rows, folds)
-    assert np.abs(unseen - targets)[:, 0].mean() < 0.15
-    assert np.abs(unseen[folds == 0, 1]).mean() < 0.1
-    assert net(rows)[folds == 0, 1].mean() == pytest.approx(2 / 3, abs=0.1)
+    targets = np.eye(3, dtype=np.float32)[classes]
+    net = network.Network.train(rows, targets, np.ones(900), folds, 300, Workers(1), random)
+    unseen = net(rows, folds).argmax(1)
+    assert (unseen == classes)[folds > 0].mean() > 0.8
+    assert not (unseen == 2)[folds == 0].any()
+    assert (net(rows).argmax(1) == classes).mean() > 0.8

@@ -1,56 +1,67 @@
 """Which tokens attend to which.
 
-Full attention costs the square of the number of tokens. Here a token sees its own window with a
-halo, the class and register tokens, and a thin sample of the rest of the image. The class and
-register tokens see everything.
+Full attention costs the square of the number of tokens. Here the tokens of a window share a fixed
+number of keys: the window's own with a ring around them, and a sample of the rest that thins out
+with distance. A sampled key is weighted for the neighbours that it stands for. The class and
+register tokens are among every window's keys, and themselves see everything.
 """
 
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
 
-from houghforest.data.arrays import Ints
+from houghforest.data.arrays import Array, Floats, Ints
 
 GLOBAL_TOKENS = 5
-HALO = 3
-FAR_TOKENS = 64
+KEYS_PER_QUERY = 4
+"""A window has this many times as many keys as a full one has tokens."""
+
+WORTHWHILE = 1.25
+"""With up to this many times a window's keys in all, full attention is as quick."""
+
+STANDS_FOR = 0.85
+"""A key that is drawn with a chance `p` has the weight `p ** -STANDS_FOR`. A power of 1 would be
+unbiased, but noisier."""
+
+PLASTIC = np.array([0.7548777, 0.5698403])
+"""Steps of these sizes across and down dither a grid evenly, whatever its width."""
 
 
 @lru_cache(maxsize=32)
-def windows(rows: int, columns: int, side: int) -> dict[str, Ints]:
-    """The graph's `queries`, `keys` and `places` for windows of at most `side` by `side`."""
-    everything = np.arange(GLOBAL_TOKENS + rows * columns, dtype=np.int64)
-    leading, patches = np.split(everything, [GLOBAL_TOKENS])
-    if rows * columns <= (side + HALO) ** 2 + FAR_TOKENS:
-        return {
-            "queries": patches[None],
-            "keys": everything[None],
-            "places": patches - GLOBAL_TOKENS,
-        }
-
-    grid = patches.reshape(rows, columns)
-    queries, keys = [], []
-    for down, across in product(_spans(rows, side), _spans(columns, side)):
-        near = grid[down[1], across[1]].ravel()
-        far = np.delete(patches, near - GLOBAL_TOKENS)
-        queries.append(grid[down[0], across[0]].ravel())
-        keys.append(np.concatenate([leading, near, _spread(far, min(FAR_TOKENS, len(far)))]))
-
-    _, places = np.unique(queries, return_index=True)
-    return {"queries": np.array(queries), "keys": np.array(keys), "places": places.astype(np.int64)}
+def windows(rows: int, columns: int, side: int) -> dict[str, Array]:
+    """The graph's `queries`, `keys`, `weights` and `places`, for windows of at most this side."""
+    count, drawn = rows * columns, KEYS_PER_QUERY * side**2 - GLOBAL_TOKENS
+    if count <= WORTHWHILE * drawn:
+        queries = keys = np.arange(count, dtype=np.int64)[None]
+        log_weights = np.zeros(keys.shape)
+    else:
+        down, across = _gaps(rows, side), _gaps(columns, side)
+        distances = np.hypot(down[:, None, :, None], across[:, None]).reshape(-1, count)
+        queries = np.nonzero(distances == 0)[1].reshape(len(distances), -1)
+        dither = np.add.outer(PLASTIC[1] * np.arange(rows), PLASTIC[0] * np.arange(columns)) % 1
+        keys, log_weights = _sample(distances, dither.ravel() + 1e-3, drawn)
+    leading = np.broadcast_to(np.arange(GLOBAL_TOKENS), (len(keys), GLOBAL_TOKENS))
+    return {
+        "queries": queries + GLOBAL_TOKENS,
+        "keys": np.hstack([leading, keys + GLOBAL_TOKENS], dtype=np.int64),
+        "weights": np.hstack([0 * leading, log_weights], dtype=np.float32)[:, None, None],
+        "places": np.unique(queries, return_index=True)[1].astype(np.int64),
+    }
 
 
-def _spans(length: int, side: int) -> list[tuple[slice, slice]]:
-    """Equal runs that cover one axis, each with its run including the halo."""
+def _gaps(length: int, side: int) -> Ints:
+    """For equal runs that cover an axis, how far each token lies outside each run."""
     count = -(-length // side)
     own = -(-length // count)
-    seen = min(length, own + 2 * HALO)
-    starts = np.linspace(0, length - own, count).round().astype(int)
-    firsts = np.clip(starts - HALO, 0, length - seen)
-    return [(slice(a, a + own), slice(b, b + seen)) for a, b in zip(starts, firsts, strict=True)]
+    past_start = np.arange(length) - np.linspace(0, length - own, count).round()[:, None]
+    return np.maximum(-past_start, past_start - own + 1).clip(0)
 
 
-def _spread(tokens: Ints, count: int) -> Ints:
-    """Steps of the golden ratio cover a grid evenly, whatever its width."""
-    return tokens[(np.arange(count) * 0.618034 % 1 * len(tokens)).astype(int)]
+def _sample(distances: Floats, dither: Floats, count: int) -> tuple[Ints, Floats]:
+    """Priority sampling, with a chance of one over the distance; also the weights' logarithms."""
+    remoteness = np.where(distances > 1, distances, 1e-9)
+    priority = remoteness * dither
+    order = np.argpartition(priority, count)
+    keys, bar = np.sort(order[:, :count]), np.take_along_axis(priority, order[:, [count]], 1)
+    chances = np.minimum(bar / np.take_along_axis(remoteness, keys, 1), 1)
+    return keys, -STANDS_FOR * np.log(chances)

@@ -17,7 +17,7 @@ from houghforest.features.channels import (
 )
 from houghforest.features.depth import Depth
 from houghforest.features.projection import Projection
-from houghforest.features.views import Grid, View, resize
+from houghforest.features.views import Grid, View
 from houghforest.runtime import Workers
 
 CELL = 4
@@ -63,11 +63,10 @@ class ClassicFeatures:
         return self._grid(view, _channels(view, self.depth))
 
     def _grid(self, view: View, channels: Array) -> Grid:
-        halved = resize(view.pixels, (view.pixels.shape[1] // 2, view.pixels.shape[0] // 2))
         # A patch that reaches into missing data would see an edge that is not there.
         reach = np.ones((PATCH // CELL | 1,) * 2, np.uint8)
         valid = cv2.erode(view.valid.astype(np.uint8), reach) > 0
-        return Grid(self.projection(_at_cells(channels)), halved, valid, channels)
+        return Grid(self.projection(_at_cells(channels)), view.pixels, valid, channels)
 
 
 def _channels(view: View, depth: Depth | None) -> Array:

@@ -13,13 +13,12 @@ from PIL import Image
 from houghforest.data.arrays import Array, Floats
 from houghforest.errors import InputError
 from houghforest.features import attention, cache
-from houghforest.features.weights import REPOSITORY, SHA256, read_weights
+from houghforest.features.weights import BASE, SMALL, Release
 
 PATCH = 14
-WIDTH = 384
 BLOCKS = 12
 LEARNED_SIDE = 37
-RECIPE = "imagenet-rgb/rotated/w7a8/2"
+RECIPE = "imagenet-rgb/rotated/w7a8/3"
 """Names the preprocessing and the arithmetic. Change it with anything that changes the tokens."""
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -40,21 +39,20 @@ class Backbone:
     """
 
     taps: tuple[int, ...] = (6, 9, 12)
-    window: int = 16
-    repository: str = REPOSITORY
-    sha256: str = SHA256
+    window: int = 8
+    release: Release = SMALL
     recipe: str = RECIPE
 
     def __post_init__(self) -> None:
-        if (self.repository, self.sha256, self.recipe) != (REPOSITORY, SHA256, RECIPE):
-            raise ValueError(f"it needs another backbone: {self.repository}, {self.recipe}")
+        if self.release not in (SMALL, BASE) or self.recipe != RECIPE:
+            raise ValueError(f"it needs another backbone: {self.release.repository}, {self.recipe}")
         rising = list(self.taps) == sorted(set(self.taps) & set(range(1, BLOCKS + 1)))
-        if not (self.taps and rising and 8 <= self.window <= 64):
+        if not (self.taps and rising and 4 <= self.window <= 64):
             raise ValueError("the backbone's settings are out of range")
 
     def width(self, bands: int) -> int:
         """The length of a token for images with this many bands."""
-        return WIDTH * len(self.taps) * -(-bands // 3)
+        return self.release.width * len(self.taps) * -(-bands // 3)
 
     def load(self, weights: Path | None = None, threads: int = 1, device: str = "cpu") -> "Network":
         """The network, ready to run. `weights` is a folder to use in place of the download."""
@@ -119,10 +117,11 @@ def _load(backbone: Backbone, weights: Path | None, threads: int, device: str) -
     def build() -> dict[str, Array]:
         from houghforest.features import vit_graph
 
-        graph = vit_graph.build(read_weights(weights), backbone.taps, quantised)
+        graph = vit_graph.build(backbone.release.read(weights), backbone.taps, quantised)
         return {"graph": np.frombuffer(graph, np.uint8)}
 
-    name = "-".join(map(str, ["dinov2", SHA256[:8], *RECIPE.split("/"), *backbone.taps]))
+    parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *backbone.taps
+    name = "-".join(map(str, parts))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

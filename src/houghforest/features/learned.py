@@ -11,7 +11,7 @@ from houghforest.data.arrays import Array, Floats
 from houghforest.features.depth import Depth
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.projection import Projection
-from houghforest.features.views import Grid, View, resize
+from houghforest.features.views import Grid, View
 from houghforest.runtime import Workers
 
 COMPONENTS = 192
@@ -79,8 +79,7 @@ class LearnedFeatures:
         return self._grid(view, engine.tokens(self.backbone, view))
 
     def _grid(self, view: View, tokens: Array) -> Grid:
-        halved = resize(view.pixels, (view.pixels.shape[1] // 2, view.pixels.shape[0] // 2))
         features = self.projection(tokens)
         if self.depth:
             features = np.dstack([features, self.depth.cells(view)])
-        return Grid(features, halved, view.valid)
+        return Grid(features, view.pixels, view.valid)

@@ -15,7 +15,7 @@ from houghforest.data import Raster
 from houghforest.data.arrays import Array, Bools, Floats
 from houghforest.features.intensity import Intensity
 
-MOST_PIXELS = 2**24
+MOST_PIXELS = 2**22
 """A larger window is resampled in pieces, so that memory does not follow the size of a cell."""
 
 
@@ -39,7 +39,7 @@ class Grid:
 
     Attributes:
         features: `(rows, columns, width)` float32, with variances near 1.
-        pixels: A whole number of uint8 pixels to a cell, for placing edges more finely than cells.
+        pixels: The view's, for placing edges more finely than cells.
         valid: `(rows, columns)`, false for cells without data.
         channels: Of classic features, what their patches are read from; otherwise empty.
     """
@@ -59,6 +59,11 @@ class Grid:
     def size(self) -> tuple[int, int]:
         """Columns and rows."""
         return self.valid.shape[1], self.valid.shape[0]
+
+    @property
+    def cell(self) -> int:
+        """The side of a cell in `pixels`."""
+        return len(self.pixels) // len(self.valid)
 
 
 def cell_centres(size: tuple[int, int]) -> Floats:

@@ -18,7 +18,7 @@ from onnx import TensorProto, helper, numpy_helper
 from houghforest.data.arrays import Array, Floats
 from houghforest.features.attention import GLOBAL_TOKENS
 
-HEADS = 6
+HEAD_WIDTH = 64
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 WEIGHT_LEVELS = 64
 NORMED_STEP = 1 / 28  # After the norm a channel is near N(0, 1); a byte then spans 4.5 deviations.
@@ -85,19 +85,23 @@ def build(weights: Mapping[str, Floats], taps: Sequence[int], quantised: bool = 
     """The graph from patches to the outputs of the blocks in `taps`, counted from 1.
 
     Inputs are `patches`, each a row of RGB bytes; `down` and `across`, which resample the learned
-    positions to the grid; `queries` and `keys`, which list the tokens of each attention window; and
-    `places`, where each patch stands in the flattened `queries`. The output is int8, a row a token:
-    each tap layer-normalised without gain, times `rotation`, in units of `NORMED_STEP`.
+    positions to the grid; `queries` and `keys`, which list the tokens of each attention window;
+    `weights`, the logarithm of each key's; and `places`, where each patch stands in the flattened
+    `queries`. The output is int8, a row a token: each tap layer-normalised without gain, times
+    `rotation`, in units of `NORMED_STEP`.
     """
     width = len(weights["layernorm.weight"])
     graph = _Graph(quantised)
     turn = rotation(width)
     x = _embed(graph, weights, turn - turn.mean(0))
+    window_size = graph.op("Shape", "queries", start=1)
+    shape = graph.op("Concat", np.array([1, 1]), window_size, np.array([1]), axis=0)
+    bias = graph.op("Expand", "weights", shape)
     tapped = []
     for block in range(max(taps)):
         prefix = f"encoder.layer.{block}."
         own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        x = _block(graph, x, own, turn)
+        x = _block(graph, x, bias, own, turn)
         if block + 1 in taps:
             tapped.append(graph.norm(x, width))
     joined = graph.op("Concat", *tapped, axis=-1)
@@ -110,6 +114,7 @@ def build(weights: Mapping[str, Floats], taps: Sequence[int], quantised: bool = 
         tensor("across", TensorProto.FLOAT, ["columns", None]),
         tensor("queries", TensorProto.INT64, ["windows", "q"]),
         tensor("keys", TensorProto.INT64, ["windows", "k"]),
+        tensor("weights", TensorProto.FLOAT, ["windows", 1, 1, "k"]),
         tensor("places", TensorProto.INT64, ["patches"]),
     ]
     outputs = [tensor(output, TensorProto.INT8, ["n", len(taps) * width])]
@@ -135,7 +140,7 @@ def _embed(graph: _Graph, weights: Mapping[str, Floats], into: Floats) -> str:
     return graph.op("Concat", leading @ into, graph.op("Add", patches, positions), axis=0)
 
 
-def _block(graph: _Graph, x: str, weights: Mapping[str, Floats], turn: Floats) -> str:
+def _block(graph: _Graph, x: str, bias: str, weights: Mapping[str, Floats], turn: Floats) -> str:
     width = len(turn)
 
     def reading(norm: str, layer: str) -> tuple[Floats, Floats]:
@@ -152,22 +157,28 @@ def _block(graph: _Graph, x: str, weights: Mapping[str, Floats], turn: Floats) -
         graph.normed_linear(normed, *reading("norm1", f"attention.attention.{part}"))
         for part in ("query", "key", "value")
     )
-    attended = _attend(graph, query, key, value, width)
+    attended = _attend(graph, query, key, value, bias, width)
     update = graph.linear(attended, *writing("layer_scale1", "attention.output.dense"))
     x = graph.op("Add", x, update)
 
     hidden = graph.normed_linear(graph.norm(x, width), *reading("norm2", "mlp.fc1"))
-    hidden = graph.op("Gelu", hidden, domain=MICROSOFT)
+    hidden = graph.op("FastGelu" if graph.quantised else "Gelu", hidden, domain=MICROSOFT)
     return graph.op("Add", x, graph.peaky_linear(hidden, *writing("layer_scale2", "mlp.fc2")))
 
 
-def _attend(graph: _Graph, query: str, key: str, value: str, width: int) -> str:
+def _attend(graph: _Graph, query: str, key: str, value: str, bias: str, width: int) -> str:
+    heads = width // HEAD_WIDTH
+
     def attention(*operands: str) -> str:
-        result = graph.op("MultiHeadAttention", *operands, num_heads=HEADS, domain=MICROSOFT)
+        result = graph.op("MultiHeadAttention", *operands, num_heads=heads, domain=MICROSOFT)
         return graph.op("Reshape", result, np.array([-1, width]))
 
     everything = (graph.op("Unsqueeze", x, np.array([0])) for x in (key, value))
     leading = attention(graph.op("Gather", query, np.arange(GLOBAL_TOKENS)[None]), *everything)
-    nearby = (graph.op("Gather", x, "keys") for x in (key, value))
-    patches = attention(graph.op("Gather", query, "queries"), *nearby)
+    # Gathered head by head, the keys and values need no transposing.
+    first_head = graph.op("Mul", graph.op("Unsqueeze", "keys", np.array([1])), np.array(heads))
+    each_head = graph.op("Add", first_head, np.arange(heads)[:, None])
+    split = (graph.op("Reshape", x, np.array([-1, HEAD_WIDTH])) for x in (key, value))
+    nearby = (graph.op("Gather", x, each_head) for x in split)
+    patches = attention(graph.op("Gather", query, "queries"), *nearby, "", "", bias)
     return graph.op("Concat", leading, graph.op("Gather", patches, "places"), axis=0)

@@ -11,7 +11,10 @@ import numpy as np
 from houghforest.data.arrays import Array
 
 KEPT_BYTES = 2**27
-"""Decoded segments are kept up to this size, since neighbouring windows share many."""
+"""Decoded strips are kept up to this size, since all the windows of a row share them."""
+
+KEPT_TILE_BYTES = 2**24
+"""Windows share only the tiles along their borders."""
 
 BAND_ROWS = 16
 """Uncompressed strips may be as large as the image, and are read in bands of this many rows."""
@@ -33,7 +36,8 @@ class Segments:
         self._rows, self._columns = readers[0].shape
         self.pixel_bytes = len(self._layers) * self._samples * self._dtype.itemsize
         self.segment_bytes = self._rows * self._columns * self._samples * self._dtype.itemsize
-        kept = lru_cache(KEPT_BYTES // self.segment_bytes)
+        room = KEPT_TILE_BYTES if first.is_tiled else KEPT_BYTES
+        kept = lru_cache(max(room // self.segment_bytes, 4))
         self._segment = kept(lambda page, *place: readers[page].segment(*place))
 
     def __call__(self, window: tuple[int, ...]) -> Array:

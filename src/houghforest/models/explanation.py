@@ -11,7 +11,7 @@ from houghforest.errors import InputError
 from houghforest.features.views import cell_centres
 from houghforest.models.trained import Sighting, Trained
 from houghforest.voting.examples import decode
-from houghforest.voting.full import Full
+from houghforest.voting.voter import Voter
 
 LEAST_WEIGHT = 0.01
 """Votes with less than this share of the strongest are left out."""
@@ -42,7 +42,7 @@ class Explanation(NamedTuple):
 
 def explain(model: Trained, sightings: Iterable[Sighting], box: Floats) -> Explanation:
     """From the sighting whose votes support `box` most, for its size in cells."""
-    if not isinstance(model.finder, Full):
+    if not isinstance(model.finder.voter, Voter):
         raise InputError(
             "explain needs a model of the default method on dinov2 features, and this is "
             f"{model.settings.method} on {model.settings.features}; `votes` draws its Hough space"

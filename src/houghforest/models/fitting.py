@@ -12,14 +12,15 @@ from houghforest.features.views import Frame, Grid
 from houghforest.metrics.matching import Matches, match
 from houghforest.models.masks import learn_figure
 from houghforest.models.recipe import Recipe
-from houghforest.models.trained import Finder, Trained, TrainingObjects, merge
+from houghforest.models.trained import Trained, TrainingObjects, merge
 from houghforest.runtime import Workers
 from houghforest.training.calibration import Calibration
 from houghforest.training.material import Material, prepare
 from houghforest.training.summary import summarise
 from houghforest.training.unlabelled import unlabelled_objects
+from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import Example
-from houghforest.voting.polish import Candidates
+from houghforest.voting.finder import Finder
 
 
 def fit(dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers) -> Trained:

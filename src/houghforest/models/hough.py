@@ -6,18 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from houghforest.data import boxes
 from houghforest.data.arrays import Floats
-from houghforest.features.views import Frame, Grid, cell_centres
+from houghforest.features.views import Frame
 from houghforest.models.trained import Sighting, Trained
-from houghforest.voting.examples import decode
-from houghforest.voting.full import Full
-from houghforest.voting.stage import Ballot
 
 MOST_VALUES = 2**24
 """Of all the maps together. A larger image gets coarser maps."""
-
-BINS_PER_CELL, SMOOTHING = 4, 2.0
 
 
 class HoughSpace(NamedTuple):
@@ -38,22 +32,10 @@ def hough_space(model: Trained, sightings: Iterable[Sighting], size: tuple[int, 
     zoom = min(np.sqrt(MOST_VALUES / len(model.classes) / size[0] / size[1]), 1)
     columns, rows = (max(int(side * zoom), 1) for side in size)
     heights = np.zeros((len(model.classes), rows, columns), np.float32)
-    for frame, grid, candidates in sightings:
-        finder = model.finder
-        planes = _piled(grid, candidates.ballot) if isinstance(finder, Full) else finder.space(grid)
-        for class_id, plane in zip(model.class_ids, planes, strict=True):
+    for frame, grid, _ in sightings:
+        for class_id, plane in zip(model.class_ids, model.finder.voter.space(grid), strict=True):
             _raise(heights[class_id], plane, frame, np.divide([columns, rows] * 2, size * 2))
     return HoughSpace(heights, model.classes)
-
-
-def _piled(grid: Grid, ballot: Ballot) -> Floats:
-    """The default method lays out no space, so pile each cell's one vote on its box's centre."""
-    voted = decode(cell_centres(grid.size), ballot.vectors)
-    weights = ballot.shares[:, 1:].T * ballot.presence / np.maximum(boxes.areas(voted), 1)
-    edges = [np.linspace(0, cells, cells * BINS_PER_CELL + 1) for cells in grid.size[::-1]]
-    x, y = boxes.centres(voted).T
-    piles = (np.histogram2d(y, x, edges, weights=own)[0] for own in weights)
-    return np.stack([cv2.GaussianBlur(pile, (0, 0), SMOOTHING) for pile in piles], dtype=np.float32)
 
 
 def _raise(heights: Floats, plane: Floats, frame: Frame, zoom: Floats) -> None:

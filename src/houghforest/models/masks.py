@@ -18,8 +18,8 @@ from houghforest.outlines.neighbourhood import Picture
 from houghforest.outlines.teaching import Lesson, learn_prior
 from houghforest.runtime import Workers
 from houghforest.training.material import Material
+from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import decode
-from houghforest.voting.polish import Candidates
 
 LESSONS = 64
 LESSONS_A_CLASS = 8

@@ -22,7 +22,7 @@ from houghforest.data.arrays import Array
 from houghforest.errors import InputError
 from houghforest.io.output import atomic_write
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2 * 2**30
 _KEY = "houghforest"
 
@@ -49,9 +49,10 @@ def read(path: str | os.PathLike[str], kind: Any) -> Any:
                 raise InputError(f"{path}: is a safetensors file, but not a houghforest model")
             header = json.loads(file.metadata()[_KEY])
             if header["format"] != FORMAT:
+                remedy = "upgrade houghforest" if header["format"] > FORMAT else "train it again"
                 raise InputError(
                     f"{path}: has model format {header['format']}, and this houghforest reads "
-                    f"format {FORMAT}; upgrade houghforest"
+                    f"format {FORMAT}; {remedy}"
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:

@@ -18,46 +18,56 @@ from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.pyramid import Layout, Pyramid
 from houghforest.features.scale import Resolution, Scale, are_crops
 from houghforest.features.views import Grid, View
-from houghforest.models.trained import Finder, Settings
+from houghforest.features.weights import BASE
+from houghforest.models.trained import Settings
 from houghforest.runtime import Workers
 from houghforest.training.material import Budget, Material
+from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import BACKGROUND, Example, Labels
-from houghforest.voting.full import Full
+from houghforest.voting.finder import Finder
 from houghforest.voting.grouped import Grouping
 from houghforest.voting.independent import Patches, Tokens
-from houghforest.voting.polish import Candidates
-from houghforest.voting.published import Plan, Polished, Published
+from houghforest.voting.polish import Polish, Steps
+from houghforest.voting.published import Plan, Published
+from houghforest.voting.voter import Voter
 
 
 class Effort(NamedTuple):
-    """What one level of `effort` spends on learned features."""
+    """What one level of `effort` spends on learned features.
+
+    Attributes:
+        steps: The least and the most for a refiner. The rescorer takes the least.
+    """
 
     budget: Budget
     backbone: Backbone
     trees: int
-    steps: int
+    steps: tuple[int, int]
 
 
 EFFORTS = {
     "fast": Effort(
-        Budget(PATCH, Resolution(200, 1.4, 5.0), 200_000, 0.5, (2000, 10_000)),
-        Backbone(taps=(6, 9)),
+        Budget(PATCH, Resolution(130, 1.4, 4.2), 200_000, 0.5, (2000, 10_000)),
+        Backbone(taps=(4, 8)),
         trees=6,
-        steps=150,
+        steps=(150, 300),
     ),
     "balanced": Effort(
         Budget(PATCH, Resolution(600, 2.2, 8.5), 600_000, 0.5, (6000, 36_000)),
         Backbone(),
-        trees=12,
-        steps=350,
+        trees=9,
+        steps=(350, 1200),
     ),
     "best": Effort(
-        Budget(PATCH, Resolution(1200, 3.2, 11.0), 600_000, 2.0, (20_000, 150_000)),
-        Backbone(window=24),
-        trees=24,
-        steps=800,
+        Budget(PATCH, Resolution(900, 2.2, 11.0), 400_000, 1.0, (16_000, 72_000)),
+        Backbone(window=10, release=BASE),
+        trees=18,
+        steps=(600, 2000),
     ),
 }
+
+PIXELS_PER_STEP = 16_000
+"""A refiner gains from more steps where it has more to see, and then they cost a small share."""
 
 CLASSIC_BUDGETS = {
     "fast": Budget(CELL, Layout(Resolution(3000, 7, 12), 1.32, 200), 400_000, 1, (50_000, 150_000)),
@@ -195,13 +205,22 @@ class Recipe:
         random: np.random.Generator,
     ) -> tuple[Finder, list[Candidates]]:
         """The finder, and its out-of-fold candidates for each example."""
+        voter: Voter | Published
         if self._default:
-            *_, trees, steps = EFFORTS[self.settings.effort]
-            return Full.train(examples, class_count, trees, steps, workers, random)
-        voter, maxima = Published.train(examples, class_count, self.plan(), workers, random)
-        if self.settings.method == "full":
-            return Polished.train(examples, class_count, voter, maxima, workers, random)
-        return voter, maxima
+            trees = EFFORTS[self.settings.effort].trees
+            voter, maxima = Voter.train(examples, class_count, trees, workers, random)
+        else:
+            voter, maxima = Published.train(examples, class_count, self.plan(), workers, random)
+        if self.settings.method != "full":
+            return Finder(voter, None), maxima
+        steps = self.steps(examples)
+        polish, found = Polish.train(examples, maxima, class_count, steps, workers, random)
+        return Finder(voter, polish), found
+
+    def steps(self, examples: Sequence[Example]) -> Steps:
+        least, most = EFFORTS[self.settings.effort].steps
+        pixels = sum(np.prod(example.grid.pixels.shape[:2]) for example in examples)
+        return Steps(int(np.clip(pixels // PIXELS_PER_STEP, least, most)), least)
 
 
 def _interest(view: View, labels: Labels) -> Floats:

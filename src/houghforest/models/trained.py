@@ -19,12 +19,10 @@ from houghforest.outlines.figure import FigurePrior
 from houghforest.training.calibration import Calibration
 from houghforest.training.summary import Summary
 from houghforest.training.symmetry import Symmetry
-from houghforest.voting.full import Full
+from houghforest.voting.candidates import Candidates
+from houghforest.voting.finder import Finder
 from houghforest.voting.maxima import suppress
-from houghforest.voting.polish import Candidates
-from houghforest.voting.published import Polished, Published
-
-Finder = Full | Published | Polished
+from houghforest.voting.published import Published
 
 
 class Settings(NamedTuple):
@@ -116,7 +114,7 @@ class Trained:
         }
 
     def _voting_facts(self) -> dict[str, Any]:
-        voter = self.finder.voter if isinstance(self.finder, Polished) else self.finder
+        voter = self.finder.voter
         if not isinstance(voter, Published) or voter.second is None:
             return {}
         names = (self.classes[i] for i in self.class_ids)

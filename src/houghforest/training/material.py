@@ -17,7 +17,7 @@ from houghforest.runtime import Workers
 from houghforest.training import collage
 from houghforest.training.pastes import Paste, labels_of
 from houghforest.training.portraits import portraits
-from houghforest.training.symmetry import Symmetry, learn_symmetry, thumbnails
+from houghforest.training.symmetry import Symmetry, learn_symmetry, lie_one_way, thumbnails
 from houghforest.training.truth import Truth, truths
 from houghforest.voting.examples import Labels
 
@@ -150,6 +150,7 @@ def _survey(
     names = labels[0].classes
     images = np.repeat(chosen, list(map(len, classes)))
     symmetry = learn_symmetry(np.vstack(pictures), np.hstack(classes), images, names, mirror)
+    symmetry = symmetry._replace(turn=symmetry.turn and not lie_one_way(labels))
     return intensity, symmetry, any(depths)
 
 

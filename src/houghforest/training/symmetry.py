@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data import Raster, boxes
+from houghforest.data import Detections, Raster, boxes
 from houghforest.data.arrays import Floats, Ints
 from houghforest.features.views import resize
 
@@ -16,6 +16,9 @@ LEAST_OBJECTS = 12
 
 UPRIGHT = 0.68
 """The data has an "up" if this share of objects match the others better upright than on a side."""
+
+ASKEW = 0.2
+"""It also has one if the mean logarithm of its boxes' aspects is this far from 0."""
 
 _SIDED = re.compile(r"left|right|(?<![a-z])(?:[lr]h?|c?cw)(?![a-z])", re.IGNORECASE)
 
@@ -41,6 +44,16 @@ def thumbnails(raster: Raster, xyxy: Floats) -> Floats:
     greys = (np.nan_to_num(crop.mean(2, np.float32, keepdims=True)) for crop in crops)
     small = [resize(grey, (THUMBNAIL, THUMBNAIL)) for grey in greys]
     return np.array(small, np.float32).reshape(-1, THUMBNAIL, THUMBNAIL)
+
+
+def lie_one_way(labels: Sequence[Detections]) -> bool:
+    """Whether the boxes are mostly wide, or mostly tall. A class counts once in each image."""
+    aspects = [
+        np.mean(np.log(boxes.sides(objects.xyxy[objects.class_id == own])) @ [1, -1])
+        for objects in labels
+        for own in np.unique(objects.class_id)
+    ]
+    return bool(abs(np.mean(aspects)) > ASKEW)
 
 
 def learn_symmetry(

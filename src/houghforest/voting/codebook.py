@@ -8,9 +8,9 @@ import numpy as np
 
 from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.jit import kernel
+from houghforest.voting.candidates import Ballot
 from houghforest.voting.examples import Cells
 from houghforest.voting.space import SIZE_STEP, Shapes, smooth
-from houghforest.voting.stage import Ballot
 
 ABSENT = -1
 """In place of a leaf, where a tree has no say."""

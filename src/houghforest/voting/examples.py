@@ -22,6 +22,8 @@ BACKGROUND, UNUSED = -1, -2
 LEAST_SIDE = 1.2
 """A box is widened to this many cells before it claims them, so that it always gets one."""
 
+THINNEST = 0.2
+
 RIM_WEIGHT = 0.3
 """How often a cell on a box's rim is drawn, against one at its centre: rims are often ground."""
 
@@ -90,6 +92,18 @@ def decode(points: Floats, vectors: Floats) -> Floats:
     """The boxes that `vectors` stand for, seen from `points`."""
     sides = np.exp(vectors[..., 2:].clip(-8, 8))
     return boxes.from_centres(points + vectors[..., :2] * np.maximum(sides, 1) / 2, sides)
+
+
+def proper(xyxy: Floats) -> Floats:
+    """The boxes, widened where they are too thin to measure in."""
+    return boxes.from_centres(boxes.centres(xyxy), np.maximum(boxes.sides(xyxy), THINNEST))
+
+
+def jitter(xyxy: Floats, error: float, random: np.random.Generator) -> Floats:
+    """The boxes with each edge moved at random, by up to about `error` times the side."""
+    spread = error * random.uniform(0.2, 1.2, (len(xyxy), 1))
+    noise = spread * random.normal(size=xyxy.shape).clip(-2.2, 2.2)
+    return proper(xyxy + noise * np.tile(boxes.sides(xyxy), 2))
 
 
 def class_weights(examples: Sequence[Example], class_count: int) -> Floats:

@@ -12,10 +12,10 @@ from houghforest.features.views import Grid, cell_centres
 from houghforest.forest import Directions, Forest, Growth, Proposals, Targets, grow
 from houghforest.forest.differences import PixelDifferences
 from houghforest.runtime import Workers
+from houghforest.voting.candidates import Ballot
 from houghforest.voting.codebook import ABSENT, Codebook, Voters
 from houghforest.voting.examples import FOLDS, NO_FOLD, Cells, Example
 from houghforest.voting.space import Shapes
-from houghforest.voting.stage import Ballot
 
 ROUNDS = 2
 """Each round of trees draws its background where the earlier ones were most mistaken."""

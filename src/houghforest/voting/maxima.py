@@ -7,6 +7,7 @@ any box is the sum of the votes' weights times their squared overlap with it.
 import numpy as np
 
 from houghforest.data.arrays import Floats, Ints
+from houghforest.data.compiled_boxes import area, iou
 from houghforest.jit import inlined, kernel
 
 SHIFTS = 2
@@ -20,7 +21,7 @@ SOFTNESS, NESTED = 0.2, 0.5
 """A lesser overlap lowers the weaker score by `exp(-iou ** 2 / SOFTNESS)`, and by up to `NESTED`
 more where one box lies inside the other, as a part does in its whole."""
 
-OTHER_CLASS = 0.4
+OTHER_CLASS = 0.7
 """What is left of a score when a stronger detection gives the same object another class."""
 
 
@@ -54,20 +55,8 @@ def suppress(
 
 
 @inlined
-def _area(box: Floats) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
-
-
-@inlined
-def _iou(a: Floats, b: Floats) -> float:
-    width = max(min(a[2], b[2]) - max(a[0], b[0]), np.float32(0))
-    shared = width * max(min(a[3], b[3]) - max(a[1], b[1]), np.float32(0))
-    return shared / (_area(a) + _area(b) - shared + np.float32(1e-12))
-
-
-@inlined
-def _softly(overlap: float, area: float, other_area: float) -> float:
-    inside = overlap * (area + other_area) / (1 + overlap) / min(area, other_area)
+def _softly(overlap: float, own: float, other: float) -> float:
+    inside = overlap * (own + other) / (1 + overlap) / min(own, other)
     return np.exp(-(overlap**2) / SOFTNESS) * (1 - NESTED * inside**4)
 
 
@@ -96,7 +85,7 @@ def _climb(votes: Floats, weights: Floats, middles: Floats, seeds: Ints) -> Floa
             pull.fill(0)
             total = height = 0.0
             for i in range(_count_below(middles, box[0]), _count_below(middles, box[2])):
-                overlap = _iou(box, votes[i])
+                overlap = iou(box, votes[i])
                 if overlap > 0:
                     explained[i] |= overlap > EXPLAINED
                     height += weights[i] * overlap**2
@@ -125,14 +114,14 @@ def _decay(
     for i in order:
         factor = 1.0
         for j in range(first[i], last[i]):
-            overlap = _iou(xyxy[i], xyxy[j])
+            overlap = iou(xyxy[i], xyxy[j])
             if overlap > 0 and settled[j]:
                 if classes[i] != classes[j]:
                     lowered = OTHER_CLASS if overlap > same else 1.0
                 elif overlap > same:
                     lowered = 0.0
                 else:
-                    lowered = _softly(overlap, _area(xyxy[i]), _area(xyxy[j])) if soft else 1.0
+                    lowered = _softly(overlap, area(xyxy[i]), area(xyxy[j])) if soft else 1.0
                 # A neighbour that was itself lowered cannot push this box below itself.
                 if scores[j] > scores[i] * lowered:
                     factor = min(factor, lowered)

@@ -13,7 +13,7 @@ from houghforest.features.projection import Projection
 from houghforest.features.views import cell_centres
 from houghforest.voting.examples import Example
 
-PARTS = 12
+PARTS = 8
 ANCHORS = np.linspace(-1.1, 1.1, 6)
 """Along each axis of a box, from -1 to 1, the places that a cell is asked whether it is near."""
 

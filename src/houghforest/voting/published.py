@@ -10,16 +10,12 @@ import numpy as np
 from houghforest.data.arrays import Floats, expect
 from houghforest.features.views import Grid
 from houghforest.runtime import Workers
+from houghforest.voting.candidates import Ballot, Candidates
 from houghforest.voting.examples import Example
 from houghforest.voting.fusion import Peaks, choose_weights, fuse
 from houghforest.voting.grouped import Grouped, Grouping
 from houghforest.voting.independent import Course, Independent, Patches, Poll, Tokens
-from houghforest.voting.maxima import SAME, distinct
-from houghforest.voting.parts import learn_parts
-from houghforest.voting.polish import Candidates, Polish
 from houghforest.voting.space import Shapes
-from houghforest.voting.stage import Ballot
-from houghforest.voting.voter import Hypotheses
 
 SCORE_POWER = 0.5
 """A score is this power of a height. Suppression scales scores, so this makes it stricter."""
@@ -132,44 +128,3 @@ class Published:
         weights = self.weights[self.shapes.class_id, None, None]
         both = zip(self.independent_layers(poll), self.grouped_layers(poll), strict=True)
         return (fuse(one, two, weights) for one, two in both)
-
-
-@dataclass(frozen=True, eq=False)
-class Polished:
-    """A published method's maxima, refined and rescored as the default method's are."""
-
-    voter: Published
-    polish: Polish
-
-    def check(self, width: int, class_count: int) -> None:
-        self.voter.check(width, class_count)
-        self.polish.check(width, class_count)
-
-    @classmethod
-    def train(
-        cls,
-        examples: Sequence[Example],
-        class_count: int,
-        voter: Published,
-        maxima: Sequence[Candidates],
-        workers: Workers,
-        random: np.random.Generator,
-    ) -> tuple["Polished", list[Candidates]]:
-        """From the voter's out-of-fold maxima; also gives the out-of-fold candidates."""
-        found, parts = list(map(_hypotheses, maxima)), learn_parts(examples)
-        polish, candidates = Polish.train(examples, found, parts, class_count, workers, random)
-        return cls(voter, polish), candidates
-
-    def __call__(self, grid: Grid) -> Candidates:
-        return self.polished(grid, self.voter(grid))
-
-    def polished(self, grid: Grid, maxima: Candidates) -> Candidates:
-        return self.polish(grid, _hypotheses(maxima))
-
-    def space(self, grid: Grid) -> Floats:
-        return self.voter.space(grid)
-
-
-def _hypotheses(maxima: Candidates) -> Hypotheses:
-    kept = distinct(maxima.xyxy, maxima.score, SAME)
-    return Hypotheses(maxima.xyxy[kept], maxima.score[kept], maxima.ballot)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data.arrays import Bools, Floats, Ints, expect
+from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.forest import Directions, Forest, Growth, Targets, grow
 from houghforest.runtime import Workers
+from houghforest.voting.candidates import Ballot
 from houghforest.voting.examples import FOLDS, NO_FOLD, Cells
 
 GROWTH = Growth(depth=14, leaf=10, tests=1)
-SAMPLES = 8000
+SAMPLES = 4000
 """Cells of objects that one tree learns from, and as many of the background."""
 
 BACKGROUND_WEIGHT = 2.0
@@ -20,27 +20,6 @@ BACKGROUND_WEIGHT = 2.0
 
 SOURCES = 3
 """How many of a leaf's training objects it remembers, for explanations."""
-
-
-class Ballot(NamedTuple):
-    """The votes of a grid's cells, row after row.
-
-    Attributes:
-        shares: `(cells, 1 + classes)` probabilities, the background's first.
-        vectors: `(cells, 4)` the box vector, if the cell is on an object.
-    """
-
-    shares: Floats
-    vectors: Floats
-
-    @property
-    def presence(self) -> Floats:
-        """The probability that each cell lies on an object."""
-        return 1 - self.shares[:, 0]
-
-    def keep_to(self, valid: Bools) -> None:
-        """Make every cell without data vote for the background."""
-        self.shares[~valid.ravel()] = np.arange(self.shares.shape[1]) == 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,11 +11,14 @@ from houghforest.data.arrays import Floats, Ints
 from houghforest.features.projection import Projection
 from houghforest.features.views import Grid, cell_centres
 from houghforest.runtime import Workers
+from houghforest.voting.candidates import Ballot, Candidates
 from houghforest.voting.examples import Cells, Example, decode
 from houghforest.voting.maxima import SAME, distinct, peaks
-from houghforest.voting.stage import Ballot, Stage
+from houghforest.voting.parts import learn_parts
+from houghforest.voting.space import smooth
+from houghforest.voting.stage import Stage
 
-NEAR_PARTS, PART_RADII = 8, (1, 2)
+PART_RADII = 1, 2
 LEAST_PRESENCE = 0.03
 LEAST_SUPPORT = 0.02
 AREA_POWER = 0.85
@@ -29,18 +31,12 @@ searched a second time, shrunk by this factor towards their voters..."""
 SHRUNK_PRESENCE, SHRUNK_OVERLAP, SHRUNK_SUPPORT = 0.2, 0.5, 0.3
 """...among surer cells, more sparsely, and for a share of the support."""
 
-
-class Hypotheses(NamedTuple):
-    """Boxes that the votes agree on, whatever their class, and how much support each has."""
-
-    xyxy: Floats
-    support: Floats
-    ballot: Ballot
+BINS_PER_CELL, SMOOTHING = 4, 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Voter:
-    """Finds hypotheses in a grid."""
+    """Finds the boxes that the votes agree on. It leaves naming their class to the rescorer."""
 
     parts: Projection
     stage: Stage
@@ -52,27 +48,37 @@ class Voter:
     def train(
         cls,
         examples: Sequence[Example],
-        parts: Projection,
         class_count: int,
         trees: int,
         workers: Workers,
         random: np.random.Generator,
-    ) -> tuple["Voter", list[Hypotheses]]:
-        """The voter, and its out-of-fold hypotheses for each example."""
+    ) -> tuple["Voter", list[Candidates]]:
+        """The voter, and its out-of-fold maxima for each example."""
+        parts = learn_parts(examples)
 
         def rows_of(example: int) -> Floats:
             return _rows(examples[example].grid, parts)
 
-        def propose(example: int) -> Hypotheses:
+        def propose(example: int) -> Candidates:
             grid, labels = examples[example]
-            return _hypotheses(grid, stage.cast(rows_of(example), labels.folds))
+            return _maxima(grid, stage.cast(rows_of(example), labels.folds))
 
         cells = Cells.of(examples, class_count)
         stage = Stage.train(cells, rows_of, class_count, trees, workers, random)
         return cls(parts, stage), workers.map(propose, range(len(examples)), "Voting")
 
-    def __call__(self, grid: Grid) -> Hypotheses:
-        return _hypotheses(grid, self.stage.cast(_rows(grid, self.parts)))
+    def __call__(self, grid: Grid) -> Candidates:
+        return _maxima(grid, self.stage.cast(_rows(grid, self.parts)))
+
+    def space(self, grid: Grid) -> Floats:
+        """`(classes, rows, columns)` at some bins a cell: each vote piled on its box's centre."""
+        ballot = self(grid).ballot
+        voted = decode(cell_centres(grid.size), ballot.vectors)
+        weights = ballot.shares[:, 1:].T * ballot.presence / np.maximum(boxes.areas(voted), 1)
+        edges = [np.linspace(0, cells, cells * BINS_PER_CELL + 1) for cells in grid.size[::-1]]
+        x, y = boxes.centres(voted).T
+        piles = [np.histogram2d(y, x, edges, weights=own)[0] for own in weights]
+        return smooth(np.array(piles, np.float32), SMOOTHING)
 
     def sources(self, grid: Grid, cells: Ints) -> tuple[Ints, Floats]:
         """The training objects behind some cells' votes, `(cells, k)`, and the share of each."""
@@ -85,7 +91,7 @@ class Voter:
 
 
 def _rows(grid: Grid, parts: Projection) -> Floats:
-    nearby = _around(2 * parts(grid.features)[..., :NEAR_PARTS], PART_RADII)
+    nearby = _around(2 * parts(grid.features), PART_RADII)
     return np.dstack([grid.features, *nearby]).reshape(grid.valid.size, -1)
 
 
@@ -102,14 +108,14 @@ def _around(channels: Floats, radii: Sequence[int]) -> list[Floats]:
     return pooled
 
 
-def _hypotheses(grid: Grid, ballot: Ballot) -> Hypotheses:
+def _maxima(grid: Grid, ballot: Ballot) -> Candidates:
     ballot.keep_to(grid.valid)
     plain, plain_support = _peaks(grid, ballot, 1, LEAST_PRESENCE, SAME)
     shrunk, shrunk_support = _peaks(grid, ballot, SHRINK, SHRUNK_PRESENCE, SHRUNK_OVERLAP)
     xyxy = np.concatenate([plain, shrunk])
     support = np.concatenate([plain_support, SHRUNK_SUPPORT * shrunk_support])
     kept = distinct(xyxy, support * (support > LEAST_SUPPORT), SAME)
-    return Hypotheses(xyxy[kept], support[kept], ballot)
+    return Candidates(xyxy[kept], np.zeros(len(kept), int), support[kept], ballot)
 
 
 def _peaks(
