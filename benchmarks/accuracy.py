@@ -11,7 +11,7 @@ import houghforest as hf
 from benchmarks import common
 
 MOST_HELD_BACK = 60
-TIMED_IMAGES = 8
+TIMED_IMAGES = 4
 COLUMNS = {
     "ap50": "AP50",
     "ap": "AP",
@@ -37,7 +37,8 @@ def measure(model: hf.Detector, train: hf.Dataset, test: hf.Dataset, masks: bool
     """The figures of `evaluate`, with the CPU seconds of training and of predicting one image."""
     with common.empty_cache():
         _, training = common.timed(partial(model.fit, train))
-    figures = {**hf.evaluate(model, test, masks=masks).to_dict(), "training": training}
+    with common.remembering():
+        figures = {**hf.evaluate(model, test, masks=masks).to_dict(), "training": training}
     rasters = [sample.read() for sample in test[:TIMED_IMAGES]]
     for kind in ["boxes", "masks"] if masks else ["boxes"]:
         found = model.predict_many(rasters, masks=kind == "masks")
@@ -55,6 +56,7 @@ def main(
     sets: common.Names = (),
     seeds: int = 1,
     limit: int | None = None,
+    tested: int | None = None,
     held_back: bool = False,
     masks: bool = False,
     outlines: bool = False,
@@ -73,6 +75,8 @@ def main(
         Runs of each set; several give a mean and a standard deviation.
     limit
         Training images. By default 30, and the whole split for the literature's sets.
+    tested
+        Score on only this many images.
     held_back
         Score on the last training images, which are then not trained on. Use this for tuning.
     masks
@@ -85,7 +89,7 @@ def main(
     def rows() -> Iterator[list[object]]:
         for name in sets or common.detection_sets():
             train, test = splits(name, limit, held_back)
-            train = train if outlines else boxes_only(train)
+            train, test = train if outlines else boxes_only(train), test[:tested]
             outlined = masks and any(any(s.objects.outlines or ()) for s in test)
             detector = partial(hf.Detector, method, features, effort=effort, jobs=jobs)
             runs = [measure(detector(seed=seed), train, test, outlined) for seed in range(seeds)]

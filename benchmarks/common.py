@@ -13,6 +13,7 @@ from unittest import mock
 from cyclopts import Parameter
 
 import houghforest as hf
+from houghforest.features.learned import Engine
 
 Result = TypeVar("Result")
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())]
@@ -22,6 +23,9 @@ SHARED = Path(os.environ.get("HOUGHFOREST_SHARED", Path(__file__).parents[2] / "
 
 FEW = 30
 """The training images of a user who has labelled for an hour or so."""
+
+TESTED = 30
+"""The test images of the studies that train many models."""
 
 FEW_SHOT_SETS = ("pennfudan", "bccd", "dsb2018", "deeppcb", "nwpu_vhr10", "aquarium")
 """The sets that are reported from `FEW` images. The literature's sets use their whole split."""
@@ -60,6 +64,14 @@ def empty_cache() -> Iterator[None]:
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, HOUGHFOREST_CACHE=folder),
     ):
+        yield
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Keep the features of test images in the cache too, for studies that search them often."""
+    tokens = Engine.tokens
+    with mock.patch.object(Engine, "tokens", lambda x, *a: tokens(x._replace(remember=True), *a)):
         yield
 
 

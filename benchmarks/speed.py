@@ -1,5 +1,6 @@
 """CPU time on one thread, beside scikit-learn, PyTorch and dlib: `python -m benchmarks.speed`."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -7,19 +8,26 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
+from unittest import mock
 
 import cv2
 import cyclopts
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import houghforest as hf
 from benchmarks import common
 from houghforest.features import cache
-from houghforest.features.dinov2 import PATCH, Backbone
+from houghforest.features.dinov2 import PATCH, Backbone, Network
 from houghforest.features.weights import SMALL
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
+GROWTH = Growth(depth=15, leaf=20)
+YOLO_SECONDS, REFERENCE_FOREST_SECONDS = 0.071, 10.5
+"""YOLO is not installed, for its licence. These two were measured together on another machine."""
+
 TOKEN_GRID = 32, 24
 TRAIN_SETS = ("pennfudan", "bccd")
 
@@ -32,19 +40,33 @@ def fastest(work: Callable[[], object], repeats: int = 5) -> float:
     return min(common.timed(work)[1] for _ in range(repeats))
 
 
-def forest() -> Iterator[Row]:
-    """Plain random forests with one-coordinate tests, on the same synthetic rows."""
+@functools.cache
+def synthetic() -> tuple[np.ndarray, ...]:
+    """Rows to train and to test on, and the classes of each."""
     from sklearn.datasets import make_classification
-    from sklearn.ensemble import RandomForestClassifier
 
     rows, labels = make_classification(2 * SAMPLES, FEATURES, n_informative=32, random_state=0)
-    (train, test), (classes, truth) = np.split(rows.astype(np.float32), 2), np.split(labels, 2)
-    growth, everything = Growth(depth=15, leaf=20), np.arange(SAMPLES)
+    return *np.split(rows.astype(np.float32), 2), *np.split(labels, 2)
+
+
+@functools.cache
+def reference_forest() -> tuple[Any, float]:
+    """scikit-learn's forest, and the seconds that it took to fit."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    train, _, classes, _ = synthetic()
+    settings = {"max_depth": GROWTH.depth, "min_samples_leaf": GROWTH.leaf, "random_state": 0}
+    return common.timed(partial(RandomForestClassifier(TREES, **settings).fit, train, classes))
+
+
+def forest() -> Iterator[Row]:
+    """Plain random forests with one-coordinate tests, on the same synthetic rows."""
+    (train, test, classes, truth), everything = synthetic(), np.arange(SAMPLES)
 
     def fit() -> tuple[Forest, np.ndarray]:
         random, family, targets = np.random.default_rng(0), Coordinates(train), Targets.of(classes)
         bags = (random.choice(everything, SAMPLES) for _ in range(TREES))
-        trees = Forest.join([grow(family, targets, bag, growth, random) for bag in bags])
+        trees = Forest.join([grow(family, targets, bag, GROWTH, random) for bag in bags])
         leaves = trees.leaves(family, everything).ravel()
         return trees, np.bincount(leaves, classes.repeat(TREES)) / np.bincount(leaves)
 
@@ -52,10 +74,7 @@ def forest() -> Iterator[Row]:
         return leaf_share[trees.leaves(Coordinates(test), everything)].mean(1) > 0.5
 
     trees, leaf_share = fit()
-    peer = RandomForestClassifier(
-        TREES, max_depth=growth.depth, min_samples_leaf=growth.leaf, random_state=0
-    )
-    peer_fit = fastest(partial(peer.fit, train, classes), 1)
+    peer, peer_fit = reference_forest()
     ours, theirs = (100 * np.mean(said == truth) for said in (predict(), peer.predict(test)))
     remark = f"accuracy {ours:.1f} against {theirs:.1f}"
     yield (
@@ -87,19 +106,49 @@ def backbone() -> Iterator[Row]:
     yield f"backbone, {np.prod(TOKEN_GRID)} tokens", ours, "PyTorch", theirs, remark
 
 
+def predict(limit: int) -> Iterator[Row]:
+    """The default against its own backbone, and `fast` against YOLO."""
+    test = common.read_split("pennfudan", "test")
+    train, rasters = common.read_split("pennfudan", "train")[:limit], [x.read() for x in test[:20]]
+
+    def each(model: hf.Detector) -> float:
+        return fastest(lambda: list(model.predict_many(rasters, scale=1)), 2) / len(rasters)
+
+    default, fast = (hf.Detector(effort=x).fit(train).on_threads(1) for x in ("balanced", "fast"))
+    whole = each(default)
+    with mock.patch.object(Network, "_run", once_for_each_image(Network._run)):
+        rest = each(default)
+    yield "`predict` without the backbone", rest, "the backbone", whole - rest, "an image"
+    yolo = YOLO_SECONDS * reference_forest()[1] / REFERENCE_FOREST_SECONDS
+    remark = f"AP50 {100 * hf.evaluate(fast, test).ap50:.1f}; the peer's time is scaled"
+    yield "`predict --effort fast`", each(fast), "YOLO11n at 640", yolo, remark
+
+
+def once_for_each_image(run: Callable) -> Callable:
+    known: dict[int, np.ndarray] = {}
+
+    def remembered(network: Network, pixels: np.ndarray) -> np.ndarray:
+        if (key := hash(pixels[::5, ::5].tobytes())) not in known:
+            known[key] = run(network, pixels)
+        return known[key]
+
+    return remembered
+
+
 def train(limit: int) -> Iterator[Row]:
     """Whole processes, from start to exit, with kernels compiled and no features cached."""
     for name in TRAIN_SETS:
-        with common.empty_cache(), tempfile.TemporaryDirectory() as folder:
-            labels, model = common.data_folder(name) / "train.json", f"{folder}/m.safetensors"
-            command = "houghforest", "train", labels, "-o", model, "--jobs", 1, "--limit"
-            run_module(*command, limit)
-            again, _ = run_module(*command, limit)
-            shutil.rmtree(cache.folder() / "features")
-            ours, megabytes = run_module(*command, limit)
         theirs, _ = run_module("benchmarks.peers.dlib_train", name, limit)
-        remark = f"{megabytes:.0f} MB; {again:.1f} s with cached features"
-        yield f"`train`, {limit} images of {name}", ours, "dlib", theirs, remark
+        for effort in "balanced", "fast":
+            with common.empty_cache(), tempfile.TemporaryDirectory() as folder:
+                labels, model = common.data_folder(name) / "train.json", f"{folder}/m.safetensors"
+                command = "houghforest", "train", labels, "-o", model, "--effort", effort
+                run_module(*command, "--limit", limit)
+                again, _ = run_module(*command, "--limit", limit, "--jobs", 1)
+                shutil.rmtree(cache.folder() / "features")
+                ours, megabytes = run_module(*command, "--limit", limit, "--jobs", 1)
+            remark = f"{megabytes:.0f} MB; {again:.1f} s with cached features"
+            yield f"`train --effort {effort}`, {name}", ours, "dlib", theirs, remark
 
 
 def run_module(*arguments: object) -> tuple[float, float]:
@@ -115,7 +164,9 @@ def run_module(*arguments: object) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, kilobytes / 1024
 
 
-def main(*, parts: common.Names = ("train", "forest", "backbone"), limit: int = common.FEW) -> None:
+def main(
+    *, parts: common.Names = ("train", "forest", "backbone", "predict"), limit: int = common.FEW
+) -> None:
     """Print a row for each piece of work, in CPU seconds.
 
     Parameters
@@ -125,6 +176,7 @@ def main(*, parts: common.Names = ("train", "forest", "backbone"), limit: int = 
     """
     # `train` is first: a child's peak memory includes its parent's, which the others enlarge.
     runs = {"train": partial(train, limit), "forest": forest, "backbone": backbone}
+    runs["predict"] = partial(predict, limit)
     with threadpool_limits(1):
         common.print_table(
             ["work", "houghforest", "peer", "its time", "speed-up", "remark"],

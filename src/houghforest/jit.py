@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -18,13 +20,27 @@ OPTIONS: dict[str, Any] = {
 INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "_nrt": False}
 
 
+class _QuickCache(FunctionCache):
+    """Numba's own first imports the whole compiler, which takes half a second in every process.
+
+    Machine code that is ready needs only the runtime.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, keep the result on disk, and run it without the GIL.
 
     Numba's cache watches only the file that defines a kernel. After editing a kernel that another
     file's kernels call, delete the `__pycache__` folders.
     """
-    return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    compiled: Any = numba.njit(**OPTIONS)(function)
+    compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -50,7 +50,9 @@ def rectangle(random, in_pixels):
     features = figure.reshape(16, 4, 16, 4, 1).mean((1, 3)).repeat(6, 2) * 4 * (not in_pixels)
     pixels = (60 + 90 * figure * in_pixels + random.normal(0, 8, figure.shape)).astype(np.uint8)
     zero, grid = np.zeros(1, int), Grid(features, pixels, np.ones((16, 16), bool))
-    return Example(grid, Labels(box, zero, zero, boxes.as_boxes(), np.zeros((16, 16), int)))
+    return Example(
+        grid, Labels(box, zero, zero, boxes.as_boxes(), np.full((16, 16), random.integers(3)))
+    )
 
 
 @pytest.mark.parametrize("in_pixels", [True, False])
@@ -60,6 +62,8 @@ def test_a_refiner_learns_to_tighten_boxes_that_it_has_not_seen(in_pixels):
     refiner = Refiner.train(examples[:20], np.ones(1), 0.5, 80, random)
     for grid, labels in examples[20:]:
         tried = jitter(labels.xyxy.repeat(40, 0), 0.18, random)
-        before, after = (boxes.iou(x, labels.xyxy).mean() for x in (tried, refiner(grid, tried)))
+        before, after = (
+            boxes.iou(x, labels.xyxy).mean() for x in (tried, refiner.on(grid).moved(tried))
+        )
         assert before < 0.78 < 0.83 < after
-    assert refiner.impressions(grid, boxes.as_boxes()).shape == (0, IMPRESSION)
+    assert refiner.on(grid).impressions(boxes.as_boxes()).shape == (0, IMPRESSION)

@@ -3,6 +3,7 @@
 A command's module imports the library inside its function, so that `--help` answers at once.
 """
 
+import gc
 import importlib
 import io
 import os
@@ -51,7 +52,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """The program's entry point."""
+    # Imports make some 300,000 objects that last. Searching them for cycles, at the start and at
+    # the exit, would take a fifth of a short run.
+    gc.set_threshold(50_000)
     status = main()
+    gc.freeze()
     if status == INTERRUPTED:
         # Temporary files are gone by now, and an ordinary exit would wait for busy threads.
         sys.stdout.flush()

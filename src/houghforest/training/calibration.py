@@ -9,7 +9,7 @@ from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.metrics.matching import Matches
 
 THRESHOLD_RANGE = 0.12, 0.7
-ENSEMBLE_RELIEF = 0.8
+ENSEMBLE_RELIEF = 0.9
 """Out of fold one member speaks, and raises more false alarms than the mean of all will."""
 
 POOLED_OBJECTS = 20

@@ -13,7 +13,7 @@ from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import Example, class_weights, jitter
 from houghforest.voting.maxima import SAME, distinct
 from houghforest.voting.network import Network
-from houghforest.voting.refiner import Refiner
+from houghforest.voting.refiner import Inspection, Refiner
 from houghforest.voting.rescorer import Lesson, describe, rescored, row_width, train_rescorer
 
 REACHES = 0.5, 0.28
@@ -69,17 +69,18 @@ class Polish:
 
         def study(index: int) -> tuple[Candidates, Floats | None, Lesson]:
             (grid, labels), own = examples[index], randoms[index]
-            found = refined(grid, maxima[index], (coarse, fine))
+            inspections = coarse.on(grid, labels.folds), fine.on(grid, labels.folds)
+            found = refined(maxima[index], inspections)
             truth = labels.xyxy.repeat(own.poisson(rate * rarity[labels.class_id]), 0)
             drawn = found.xyxy[own.random(len(found.xyxy)) < share]
             xyxy = np.concatenate([drawn, jitter(truth, JITTER, own)])
-            rows = describe(grid, xyxy, coarse)
+            rows = describe(inspections[0], xyxy)
             whole = rows[: len(drawn)] if len(drawn) == len(found.xyxy) else None
             return found, whole, Lesson.of(xyxy, rows, labels, class_count)
 
         def judge(index: int) -> Candidates:
             (grid, labels), (found, rows, _) = examples[index], studied[index]
-            rows = describe(grid, found.xyxy, coarse) if rows is None else rows
+            rows = describe(coarse.on(grid, labels.folds), found.xyxy) if rows is None else rows
             return rescored(found, rescorer(rows, labels.folds_of(found.xyxy)))
 
         studied = workers.map(study, range(len(examples)), "Refining")
@@ -88,14 +89,15 @@ class Polish:
         return cls((coarse, fine), rescorer), workers.map(judge, range(len(examples)))
 
     def __call__(self, grid: Grid, maxima: Candidates) -> Candidates:
-        found = refined(grid, maxima, self.refiners)
-        return rescored(found, self.rescorer(describe(grid, found.xyxy, self.refiners[0])))
+        inspections = [refiner.on(grid) for refiner in self.refiners]
+        found = refined(maxima, inspections)
+        return rescored(found, self.rescorer(describe(inspections[0], found.xyxy)))
 
 
-def refined(grid: Grid, maxima: Candidates, refiners: Sequence[Refiner]) -> Candidates:
+def refined(maxima: Candidates, inspections: Sequence[Inspection]) -> Candidates:
     """The distinct maxima, with their edges moved by each refiner in turn."""
     found = maxima.only(distinct(maxima.xyxy, maxima.score, SAME))
-    for refiner in refiners:
-        xyxy = refiner(grid, found.xyxy)
+    for inspection in inspections:
+        xyxy = inspection.moved(found.xyxy)
         found = found._replace(xyxy=xyxy).only(distinct(xyxy, found.score, CONVERGED))
     return found

@@ -7,19 +7,18 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats, Ints
-from houghforest.features.views import Grid
 from houghforest.runtime import Workers
 from houghforest.voting.candidates import Candidates
 from houghforest.voting.examples import Labels
 from houghforest.voting.network import Network
-from houghforest.voting.refiner import IMPRESSION, Refiner
+from houghforest.voting.refiner import IMPRESSION, Inspection
 from houghforest.voting.sampling import lattice
 
 CENTRE, MIDDLE = np.zeros(1), np.linspace(-0.3, 0.3, 3)
-FIT_RANGE = 0.4, 0.9
+FIT_RANGE = 0.3, 0.85
 """The target rises from 0 to 1 over this range of IoU, so tight boxes rank first."""
 
-HIT, OBJECT_SHARE, RARITY_POWER = 0.4, 0.35, 0.7
+HIT, OBJECT_SHARE, RARITY_POWER = 0.4, 0.35, 0.9
 """Boxes with at least that target make this share of a batch, and rare classes are drawn more."""
 
 SUPPORT_POWER = 0.3
@@ -31,11 +30,12 @@ def row_width(width: int) -> int:
     return 2 * width + 2 + IMPRESSION
 
 
-def describe(grid: Grid, xyxy: Floats, refiner: Refiner) -> Floats:
+def describe(inspection: Inspection, xyxy: Floats) -> Floats:
     """A row for each box: the features at its centre and over its middle, its size, its edges."""
-    appearance = (2 * lattice(grid.features, xyxy, offsets) for offsets in (CENTRE, MIDDLE))
+    features = inspection.grid.features
+    appearance = (2 * lattice(features, xyxy, offsets) for offsets in (CENTRE, MIDDLE))
     size = 2 * np.log(boxes.sides(xyxy), dtype=np.float32)
-    return np.hstack([*appearance, size, refiner.impressions(grid, xyxy)])
+    return np.hstack([*appearance, size, inspection.impressions(xyxy)])
 
 
 class Lesson(NamedTuple):
@@ -55,7 +55,7 @@ class Lesson(NamedTuple):
             targets[np.arange(len(xyxy)), 1 + labels.class_id[overlap.argmax(1)]] = fit
         targets[:, 0] = 1 - fit
         ignored = boxes.intersections(xyxy, labels.ignore).sum(1) > boxes.areas(xyxy) / 2
-        judged = ~ignored | (fit > 0.2)
+        judged = ~ignored | (fit > 0.35)
         return cls(rows[judged], targets[judged], labels.folds_of(xyxy[judged]))
 
 

@@ -158,8 +158,8 @@ def _measure(crops: Floats, planes: Floats) -> float:
     planes.fill(0)
     for band in range(bands):
         crop = crops[band]
-        outside = single(crop[:, : ACROSS // 2].mean())
-        contrast = single(crop[:, -ACROSS // 2 :, quarter:-quarter].mean() - outside)
+        outside = _mean(crop[:, : ACROSS // 2])
+        contrast = _mean(crop[:, -ACROSS // 2 :, quarter:-quarter]) - outside
         ground, energy = ground + float(outside) / bands, energy + float(contrast) ** 2
         values = crop.reshape(size)
         for i in range(size):
@@ -173,6 +173,17 @@ def _measure(crops: Floats, planes: Floats) -> float:
         likeness[i] = min(max(likeness[i] * single(1 / energy), single(-0.5)), single(1.5))
         across[i], along[i] = np.sqrt(across[i]), np.sqrt(along[i])
     return ground
+
+
+@inlined
+def _mean(values: Floats) -> np.float32:
+    """With NumPy's own, loading the kernel would import SciPy."""
+    total = single(0)
+    for edge in range(4):
+        for i in range(values.shape[1]):
+            for j in range(values.shape[2]):
+                total += values[edge, i, j]
+    return total / single(values.size)
 
 
 @inlined

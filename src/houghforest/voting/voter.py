@@ -61,14 +61,14 @@ class Voter:
 
         def propose(example: int) -> Candidates:
             grid, labels = examples[example]
-            return _maxima(grid, stage.cast(rows_of(example), labels.folds))
+            return maxima_of(grid, stage.cast(rows_of(example), labels.folds))
 
         cells = Cells.of(examples, class_count)
         stage = Stage.train(cells, rows_of, class_count, trees, workers, random)
         return cls(parts, stage), workers.map(propose, range(len(examples)), "Voting")
 
     def __call__(self, grid: Grid) -> Candidates:
-        return _maxima(grid, self.stage.cast(_rows(grid, self.parts)))
+        return maxima_of(grid, self.stage.cast(_rows(grid, self.parts)))
 
     def space(self, grid: Grid) -> Floats:
         """`(classes, rows, columns)` at some bins a cell: each vote piled on its box's centre."""
@@ -108,7 +108,8 @@ def _around(channels: Floats, radii: Sequence[int]) -> list[Floats]:
     return pooled
 
 
-def _maxima(grid: Grid, ballot: Ballot) -> Candidates:
+def maxima_of(grid: Grid, ballot: Ballot) -> Candidates:
+    """The boxes that the votes agree on, scored by their support."""
     ballot.keep_to(grid.valid)
     plain, plain_support = _peaks(grid, ballot, 1, LEAST_PRESENCE, SAME)
     shrunk, shrunk_support = _peaks(grid, ballot, SHRINK, SHRUNK_PRESENCE, SHRUNK_OVERLAP)
