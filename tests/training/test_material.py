@@ -9,7 +9,7 @@ from houghforest.errors import InputError
 from houghforest.features.scale import Resolution
 from houghforest.runtime import Workers
 from houghforest.training.material import Budget, prepare
-from houghforest.training.symmetry import THUMBNAIL, learn_symmetry
+from houghforest.training.symmetry import THUMBNAIL, learn_symmetry, lie_one_way
 from houghforest.training.truth import truths
 from houghforest.voting.examples import FOLDS, NO_FOLD
 
@@ -106,3 +106,9 @@ def letters(text, names, turned=False):
 )
 def test_mirrors_and_turns_are_used_only_where_they_are_harmless(data, choice, expected):
     assert learn_symmetry(*data, choice) == expected
+
+
+def test_boxes_that_lie_one_way_are_not_turned(scenes):
+    squares = [sample.objects for sample in scenes(4)]
+    assert not lie_one_way(squares)
+    assert lie_one_way([replace(x, xyxy=x.xyxy * [1, 0.6, 1, 0.6]) for x in squares])

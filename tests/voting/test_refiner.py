@@ -51,7 +51,14 @@ def rectangle(random, in_pixels):
     pixels = (60 + 90 * figure * in_pixels + random.normal(0, 8, figure.shape)).astype(np.uint8)
     zero, grid = np.zeros(1, int), Grid(features, pixels, np.ones((16, 16), bool))
     return Example(
-        grid, Labels(box, zero, zero, boxes.as_boxes(), np.full((16, 16), random.integers(3)))
+        grid,
+        Labels(
+            box,
+            zero,
+            random.integers(10**6, size=1),
+            boxes.as_boxes(),
+            np.full((16, 16), random.integers(3)),
+        ),
     )
 
 
@@ -67,3 +74,11 @@ def test_a_refiner_learns_to_tighten_boxes_that_it_has_not_seen(in_pixels):
         )
         assert before < 0.78 < 0.83 < after
     assert refiner.on(grid).impressions(boxes.as_boxes()).shape == (0, IMPRESSION)
+
+
+def test_a_refiner_that_saw_one_object_hardly_moves_a_box():
+    random = np.random.default_rng(0)
+    refiner = Refiner.train([rectangle(random, False)], np.ones(1), 0.5, 30, random)
+    grid, labels = rectangle(random, False)
+    tried = jitter(labels.xyxy.repeat(20, 0), 0.1, random)
+    assert boxes.iou(refiner.on(grid).moved(tried), tried).diagonal().min() > 0.8

@@ -40,6 +40,9 @@ NEAR_ENOUGH, SHARPNESS = 0.045, 0.1
 """The loss is the distance of the mean place from the true one, squared within the first of these,
 plus the second times the cross-entropy."""
 
+HALF_TRUSTED = 3
+"""A refiner that has seen one object ruins other boxes. With this many, it moves them half way."""
+
 BANDS = 3
 IMPRESSION = 4 * ACROSS + 4 + BANDS * POOLED
 
@@ -50,19 +53,21 @@ class Refiner:
 
     Attributes:
         reach: How far it looks to either side of an edge, in units of the box's side.
+        trust: The share of each move that is made.
         projections: From a cell's features to the few channels that each edge reads. They soon
             know their objects by heart, so there is one that is blind to each fold, and
             prediction takes their mean.
     """
 
     reach: float
+    trust: float
     projections: Floats
     network: EdgeNetwork
 
     def check(self, width: int) -> None:
         expect(self.projections, np.float32, FOLDS, width, 4 * CHANNELS)
-        if not 0 < self.reach <= 1:
-            raise ValueError("a refiner's reach is out of range")
+        if not (0 < self.reach <= 1 and 0 <= self.trust <= 1):
+            raise ValueError("a refiner's reach or trust is out of range")
 
     @classmethod
     def train(
@@ -78,10 +83,13 @@ class Refiner:
         columns = ((x.xyxy, rarity[x.class_id], x.folds_of(x.xyxy)) for _, x in examples)
         truths, chances, folds = map(np.concatenate, zip(*columns, strict=True))
         start = 0.005 * random.standard_normal((grids[0].features.shape[2], 4 * CHANNELS), "f4")
-        refiner = cls(reach, np.stack([start] * FOLDS), EdgeNetwork.untrained(random))
+        known = len(np.unique(np.concatenate([labels.source for _, labels in examples])))
+        trust = known**2 / (known**2 + HALF_TRUSTED**2)
+        refiner = cls(reach, trust, np.stack([start] * FOLDS), EdgeNetwork.untrained(random))
         adam = Adam([refiner.projections, *refiner.network.layers], RATES, DECAYS, steps)
         largest = max(grid.features.size for grid in grids)
-        noise = NOISE * random.standard_normal(largest + NOISES, np.float32)
+        spread = NOISE * (1 + 2 * (1 - trust))
+        noise = spread * random.standard_normal(largest + NOISES, np.float32)
         for batch in random.choice(len(truths), (steps, OBJECTS), p=chances / chances.sum()):
             truth = truths[batch].repeat(TRIES, 0)
             tried = jitter(truth, ERROR * reach, random)
@@ -141,7 +149,7 @@ class Inspection(NamedTuple):
         """The boxes with their edges moved."""
         places = np.concatenate([seen.chances @ PLACES for seen in self._look(xyxy)])
         moves = places.reshape(-1, 4) * self.refiner.reach * np.tile(boxes.sides(xyxy), 2)
-        return proper(boxes.clip(xyxy + INWARD * moves, self.grid.size))
+        return proper(boxes.clip(xyxy + self.refiner.trust * INWARD * moves, self.grid.size))
 
     def impressions(self, xyxy: Floats) -> Floats:
         """`(n, IMPRESSION)`: where it would put each edge, and what lies outside, on and inside."""
