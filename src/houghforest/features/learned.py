@@ -65,7 +65,7 @@ class LearnedFeatures:
             np.repeat(rows.reshape(len(w), -1), random.poisson(w * PROJECTION_SAMPLES / total), 0)
             for rows, w in zip(tokens, interest, strict=True)
         ]
-        projection = Projection.learn(np.concatenate(drawn), COMPONENTS, random)
+        projection = Projection.learn(np.concatenate(drawn), COMPONENTS, random, workers)
         features, pairs = cls(backbone, projection, depth), list(zip(views, tokens, strict=True))
         return features, workers.map(lambda pair: features._grid(*pair), pairs)
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats, expect
+from houghforest.runtime import Workers
 
 OVERSAMPLING = 32
 POWER_STEPS = 2
+PIECES, ALONE = 4, Workers(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +28,17 @@ class Projection:
         expect(self.offset, np.float32, self.basis.shape[1])
 
     @classmethod
-    def learn(cls, tokens: Array, size: int, random: np.random.Generator) -> "Projection":
+    def learn(
+        cls, tokens: Array, size: int, random: np.random.Generator, workers: Workers = ALONE
+    ) -> "Projection":
         """From `(n, width)` example tokens, by randomised subspace iteration."""
         mean = tokens.mean(0, dtype=np.float32)
-        centred = tokens - mean
-        scatter = centred.T @ centred / len(tokens)
+
+        def scatter_of(some: Array) -> Floats:
+            centred = some - mean
+            return centred.T @ centred / len(tokens)
+
+        scatter = sum(workers.stream(scatter_of, np.array_split(tokens, PIECES)))
         span = random.standard_normal((len(mean), size + OVERSAMPLING), np.float32)
         for _ in range(POWER_STEPS):
             span = np.linalg.qr(scatter @ (scatter @ span))[0]

@@ -41,8 +41,8 @@ def thumbnails(raster: Raster, xyxy: Floats) -> Floats:
     squares = boxes.from_centres(boxes.centres(xyxy), 1.1 * boxes.sides(xyxy).max(1)[:, None] + 2)
     windows = boxes.clip(squares, raster.size).round().astype(int)
     crops = (raster.part(tuple(window)).pixels for window in windows.tolist())
-    greys = (np.nan_to_num(crop.mean(2, np.float32, keepdims=True)) for crop in crops)
-    small = [resize(grey, (THUMBNAIL, THUMBNAIL)) for grey in greys]
+    known = (np.nan_to_num(crop.astype(np.float32), copy=False) for crop in crops)
+    small = [resize(crop, (THUMBNAIL, THUMBNAIL)).mean(2) for crop in known]
     return np.array(small, np.float32).reshape(-1, THUMBNAIL, THUMBNAIL)
 
 
