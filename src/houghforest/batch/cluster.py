@@ -1,6 +1,8 @@
 """A job spread over the workers of a Dask cluster."""
 
+import ctypes
 import pickle
+import platform
 import time
 import uuid
 from collections import deque
@@ -42,7 +44,17 @@ class _Carrier(WorkerPlugin):
         self.job = job
 
     def setup(self, worker: Any) -> None:
+        _reuse_freed_memory()
         self.job.model.prepare()
+
+
+def _reuse_freed_memory() -> None:
+    """Dask has glibc give each freed array back to the system, and asking again costs a sixth of
+    the time. These are the limits that glibc reaches when it is left alone."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**26)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def spread(
