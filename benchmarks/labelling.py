@@ -6,14 +6,12 @@ true labels stand in for a person's corrections. Scores are on training images o
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from unittest import mock
 
 import cyclopts
 import numpy as np
 
 import houghforest as hf
 from benchmarks import common
-from houghforest.features.learned import Engine
 from houghforest.models.choices import Effort
 from houghforest.models.suggestion import doubt
 
@@ -55,9 +53,7 @@ def main(
                 each = ", ".join(f"{100 * ap50:.1f}" for ap50 in scores[0])
                 yield [name, ranking, *map(common.percent, scores), round(objects.mean()), each]
 
-    # Only training keeps its features. Here the same images are also searched again and again.
-    tokens = Engine.tokens
-    with mock.patch.object(Engine, "tokens", lambda e, *a: tokens(e._replace(remember=True), *a)):
+    with common.remembering():
         header = ["set", "ranking", "AP50", "AP", "count error", "boxes added", "AP50 by seed"]
         common.print_table(header, rows())
 
