@@ -33,7 +33,7 @@ def linear_head(dataset: hf.Dataset) -> tuple[object, Callable[[Grid], Candidate
     random = np.random.default_rng(0)
     material, views = prepare(dataset, recipe.budget(), None, None, workers, random)
     features, grids = recipe.features(material, views, Engine(), workers, random)
-    examples = [Example(*pair) for pair in zip(grids, material.labels(), strict=True)]
+    examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
     cells = Cells.of(examples, len(material.class_ids))
     (drawn,) = replace(cells, folds=cells.folds * 0 - 1).draw(SAMPLES, [random])
     rows = np.concatenate([grid.features.reshape(grid.valid.size, -1) for grid in grids])[drawn]

@@ -43,7 +43,7 @@ class Study:
         material, views = prepare(dataset, recipe.budget(), None, None, ONE_THREAD, self.random)
         self.features, grids = recipe.features(material, views, ENGINE, ONE_THREAD, self.random)
         self.material, self.classes = material, material.truths[0].objects.classes
-        examples = [Example(*pair) for pair in zip(grids, material.labels(), strict=True)]
+        examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
         self.course = Course.of(examples, len(self.classes), ONE_THREAD)
         self.first, self.polls = Independent.train(
             self.course, self.plan.questions, self.plan.trees, self.random

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from houghforest.cli import main
-from houghforest.models.recipe import EFFORTS
+from houghforest.models.efforts import EFFORTS
 
 
 class Run(NamedTuple):

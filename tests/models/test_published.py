@@ -16,12 +16,12 @@ METHODS = "independent", "grouped", "combined", "full"
 @pytest.fixture(scope="module", autouse=True)
 def little_effort():
     with pytest.MonkeyPatch.context() as patch:
-        small = recipe.CLASSIC_BUDGETS["fast"]._replace(collage_cells=(20_000, 20_000))
-        patch.setitem(recipe.CLASSIC_BUDGETS, "fast", small)
-        tokens = recipe.EFFORTS["fast"]
+        small = efforts.CLASSIC_BUDGETS["fast"]._replace(collage_cells=(20_000, 20_000))
+        patch.setitem(efforts.CLASSIC_BUDGETS, "fast", small)
+        tokens = efforts.EFFORTS["fast"]
         budget = tokens.budget._replace(collage_cells=(1000, 1000))
-        patch.setitem(recipe.EFFORTS, "fast", tokens._replace(budget=budget))
-        patch.setitem(recipe.PUBLISHED_FORESTS, "fast", (12, 0.15))
+        patch.setitem(efforts.EFFORTS, "fast", tokens._replace(budget=budget))
+        patch.setitem(efforts.PUBLISHED_FORESTS, "fast", (12, 0.15))
         yield
 
 

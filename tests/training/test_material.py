@@ -29,7 +29,7 @@ def test_labels_lie_on_their_objects_in_frames_and_turned_collages(scenes):
     material, views = prepared(scenes(10, classes=("square",)))
     assert material.symmetry == (True, True)
     assert len(views) > len(material.frames)
-    for view, labels in zip(views, material.labels(), strict=True):
+    for view, labels in zip(views, material.labels, strict=True):
         blue = view.pixels[..., 2] - view.pixels[..., 0].astype(int) > 80
         for x0, y0, x1, y1 in (labels.xyxy * 14).round().astype(int):
             assert blue[y0:y1, x0:x1].mean() > 0.85
@@ -43,7 +43,7 @@ def test_crowds_are_neither_objects_nor_background(scenes):
     dataset = scenes(3)
     crowded = replace(dataset[0], crowd=np.ones(len(dataset[0].objects), bool))
     material, _ = prepared(Dataset([crowded, *dataset[1:]], dataset.classes))
-    labels = material.labels()[0]
+    labels = material.labels[0]
     assert (len(labels.xyxy), len(labels.ignore)) == (0, len(crowded.objects))
 
 

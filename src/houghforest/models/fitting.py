@@ -67,7 +67,7 @@ def _learn(
     random: np.random.Generator,
 ) -> tuple[Finder, list[Candidates], list[Matches]]:
     """The finder, its out-of-fold candidates in each view, and the verdicts in each image."""
-    examples = [Example(*pair) for pair in zip(grids, material.labels(), strict=True)]
+    examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
     finder, found = recipe.finder(examples, len(material.class_ids), workers, random)
     seen: list[list[tuple[Frame, Candidates]]] = [[] for _ in material.samples]
     for (image, frame), candidates in zip(material.frames, found, strict=False):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +10,13 @@ from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError, InputWarning
 from houghforest.features import cache
-from houghforest.features.classic import CELL, ClassicFeatures
+from houghforest.features.classic import ClassicFeatures
 from houghforest.features.depth import Depth
-from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.pyramid import Layout, Pyramid
-from houghforest.features.scale import Resolution, Scale, are_crops
+from houghforest.features.scale import Scale, are_crops
 from houghforest.features.views import Grid, View
-from houghforest.features.weights import BASE
+from houghforest.models.efforts import CLASSIC_BUDGETS, EFFORTS, PIXELS_PER_STEP, PUBLISHED_FORESTS
 from houghforest.models.trained import Settings
 from houghforest.runtime import Workers
 from houghforest.training.material import Budget, Material
@@ -30,57 +28,6 @@ from houghforest.voting.independent import Patches, Tokens
 from houghforest.voting.polish import Polish, Steps
 from houghforest.voting.published import Plan, Published
 from houghforest.voting.voter import Voter
-
-
-class Effort(NamedTuple):
-    """What one level of `effort` spends on learned features.
-
-    Attributes:
-        steps: The least and the most for a refiner. The rescorer takes the least.
-    """
-
-    budget: Budget
-    backbone: Backbone
-    trees: int
-    steps: tuple[int, int]
-
-
-EFFORTS = {
-    "fast": Effort(
-        Budget(PATCH, Resolution(130, 1.4, 4.2), 200_000, 0.5, (2000, 10_000)),
-        Backbone(taps=(4, 8)),
-        trees=6,
-        steps=(150, 300),
-    ),
-    "balanced": Effort(
-        Budget(PATCH, Resolution(600, 2.2, 8.5), 600_000, 0.5, (6000, 36_000)),
-        Backbone(),
-        trees=9,
-        steps=(350, 1200),
-    ),
-    "best": Effort(
-        Budget(PATCH, Resolution(900, 2.2, 11.0), 400_000, 1.0, (16_000, 72_000)),
-        Backbone(window=10, release=BASE),
-        trees=18,
-        steps=(600, 2000),
-    ),
-}
-
-PIXELS_PER_STEP = 16_000
-"""A refiner gains from more steps where it has more to see, and then they cost a small share."""
-
-CLASSIC_BUDGETS = {
-    "fast": Budget(CELL, Layout(Resolution(3000, 7, 12), 1.32, 200), 400_000, 1, (50_000, 150_000)),
-    "balanced": Budget(
-        CELL, Layout(Resolution(6000, 9, 16), 1.26, 200), 1_000_000, 1, (150_000, 400_000)
-    ),
-    "best": Budget(
-        CELL, Layout(Resolution(12_000, 12, 20), 1.19, 200), 2_000_000, 1, (400_000, 1_000_000)
-    ),
-}
-
-PUBLISHED_FORESTS = {"fast": (12, 0.4), "balanced": (12, 1.0), "best": (24, 2.0)}
-"""The trees in each forest, and a factor on the samples of each tree."""
 
 GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3, depth=10)}
 """A token sees far more than a patch, and a window must stay smaller than an object."""
@@ -179,7 +126,7 @@ class Recipe:
             )
         if self._classic:
             return ClassicFeatures.learn(views, depth, workers)
-        interest = [_interest(*pair) for pair in zip(views, material.labels(), strict=True)]
+        interest = [_interest(*pair) for pair in zip(views, material.labels, strict=True)]
         backbone = EFFORTS[self.settings.effort].backbone
         learned = LearnedFeatures.learn(views, interest, backbone, engine, workers, random, depth)
         cache.trim()

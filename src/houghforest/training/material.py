@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class Material:
     frames: Sequence[tuple[int, Frame]]
     pastes: Sequence[Sequence[Paste]]
 
+    @cached_property
     def labels(self) -> list[Labels]:
         """For each view."""
         return [labels_of(pastes, self.truths, self.scale) for pastes in self.pastes]

@@ -168,6 +168,12 @@ class Cells:
         return [part - start for part, start in zip(parts, self.starts, strict=False)]
 
 
+def pooled(draws: Sequence[Ints]) -> tuple[Ints, list[Ints]]:
+    """The cells that any tree drew, in order, and each tree's places among them."""
+    used = np.unique(np.concatenate(draws))
+    return used, [np.searchsorted(used, drawn) for drawn in draws]
+
+
 def _cells_of(example: Example, rarity: Floats) -> tuple[Ints, Floats, Ints, Floats, Ints]:
     grid, labels = example
     owner = labels.owners(grid.valid)

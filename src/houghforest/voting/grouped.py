@@ -16,7 +16,7 @@ from houghforest.features.views import cell_centres
 from houghforest.forest import Forest, Growth
 from houghforest.forest.histograms import BLANK, NO_LEAF, TEAM, LeafHistograms, cut, pack
 from houghforest.voting.codebook import ABSENT, Codebook, Voters
-from houghforest.voting.examples import FOLDS, NO_FOLD
+from houghforest.voting.examples import FOLDS, NO_FOLD, pooled
 from houghforest.voting.independent import Course, Independent, Poll, joined, mistakes
 from houghforest.voting.space import Shapes
 
@@ -116,14 +116,15 @@ class Grouped:
         teams, grown = len(randoms) // TEAM, {}
 
         def grow_team(team: int) -> None:
-            used = np.unique(np.concatenate(draws[team::teams]))
+            used, samples = pooled(draws[team::teams])
             picks = zip(polls, course.cells.by_example(used), strict=True)
             windows = [reader.windows(poll, team, cells) for poll, cells in picks if len(cells)]
             tests = reader.tests(np.concatenate(windows))
 
             def grow_one(tree: int) -> None:
-                samples = np.searchsorted(used, draws[tree])
-                grown[tree] = course.tree(tests, samples, used, GROWTH, randoms[tree])
+                grown[tree] = course.tree(
+                    tests, samples[tree // teams], used, GROWTH, randoms[tree]
+                )
 
             course.workers.map(grow_one, range(team, len(randoms), teams), "Grouping leaves")
 

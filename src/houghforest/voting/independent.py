@@ -14,8 +14,9 @@ from houghforest.forest.differences import PixelDifferences
 from houghforest.runtime import Workers
 from houghforest.voting.candidates import Ballot
 from houghforest.voting.codebook import ABSENT, Codebook, Voters
-from houghforest.voting.examples import FOLDS, NO_FOLD, Cells, Example
+from houghforest.voting.examples import FOLDS, NO_FOLD, Cells, Example, pooled
 from houghforest.voting.space import Shapes
+from houghforest.voting.stage import GROWTH
 
 ROUNDS = 2
 """Each round of trees draws its background where the earlier ones were most mistaken."""
@@ -52,7 +53,7 @@ class Patches:
 class Tokens:
     """Asks about directions in each cell's learned features."""
 
-    growth: ClassVar[Growth] = Growth(depth=14, leaf=10, tests=1)
+    growth: ClassVar[Growth] = GROWTH
     samples: int = 6000
 
     def tests(self, grids: Sequence[Grid], cells: Sequence[Ints]) -> Proposals:
@@ -187,12 +188,10 @@ def _grow(
     interest: Floats | float,
     randoms: Sequence[np.random.Generator],
 ) -> list[tuple[Forest, Codebook]]:
-    draws = course.cells.draw(questions.samples, randoms, interest)
-    used = np.unique(np.concatenate(draws))
+    used, draws = pooled(course.cells.draw(questions.samples, randoms, interest))
     tests = questions.tests([x.grid for x in course.examples], course.cells.by_example(used))
 
     def grow_one(tree: int) -> tuple[Forest, Codebook]:
-        samples = np.searchsorted(used, draws[tree])
-        return course.tree(tests, samples, used, questions.growth, randoms[tree])
+        return course.tree(tests, draws[tree], used, questions.growth, randoms[tree])
 
     return course.workers.map(grow_one, range(len(randoms)), "Growing trees")

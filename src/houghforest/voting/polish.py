@@ -68,6 +68,7 @@ class Polish:
         randoms = random.spawn(len(examples))
 
         def study(index: int) -> tuple[Candidates, Floats | None, Lesson]:
+            """The refined maxima; their rows, unless only some were drawn; and the lesson."""
             (grid, labels), own = examples[index], randoms[index]
             inspections = coarse.on(grid, labels.folds), fine.on(grid, labels.folds)
             found = refined(maxima[index], inspections)

@@ -9,7 +9,7 @@ from houghforest.data.arrays import Floats, Ints, expect
 from houghforest.forest import Directions, Forest, Growth, Targets, grow
 from houghforest.runtime import Workers
 from houghforest.voting.candidates import Ballot
-from houghforest.voting.examples import FOLDS, NO_FOLD, Cells
+from houghforest.voting.examples import FOLDS, NO_FOLD, Cells, pooled
 
 GROWTH = Growth(depth=14, leaf=10, tests=1)
 SAMPLES = 4000
@@ -55,17 +55,16 @@ class Stage:
     ) -> "Stage":
         """Grow `trees` trees. `rows_of(i)` gives the features of example `i`, a row a cell."""
         randoms = random.spawn(trees)
-        draws = cells.draw(SAMPLES, randoms)
-        used = np.unique(np.concatenate(draws))
+        used, draws = pooled(cells.draw(SAMPLES, randoms))
         picks = [(i, picked) for i, picked in enumerate(cells.by_example(used)) if len(picked)]
         tests = Directions(np.concatenate(workers.map(lambda x: rows_of(x[0])[x[1]], picks)))
         targets = Targets.of(cells.classes[used], cells.vectors[used])
 
         def grow_one(tree: int) -> tuple[Forest, Floats, Floats, Ints]:
-            drawn, samples = draws[tree], np.searchsorted(used, draws[tree])
+            samples = draws[tree]
             grown = grow(tests, targets, samples, GROWTH, randoms[tree])
             leaves = grown.leaves(tests, samples)[:, 0]
-            return grown, *_tally(cells, drawn, leaves, grown.leaf_count, class_count)
+            return grown, *_tally(cells, used[samples], leaves, grown.leaf_count, class_count)
 
         forests, *tables = zip(*workers.map(grow_one, range(trees), "Growing trees"), strict=True)
         return cls(Forest.join(forests), *map(np.concatenate, tables))
