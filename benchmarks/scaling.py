@@ -128,7 +128,7 @@ def cores(work: Path, train_on: int = FEW, predict_on: int = 60) -> None:
         list(hf.predict_files(model.on_threads(jobs), paths[some], client=client))
 
     model.predict(paths[0])
-    training = [wall(partial(fit, jobs)) for jobs in (1, 2)]
+    training = np.median([[wall(partial(fit, jobs)) for jobs in (1, 2)] for _ in range(3)], axis=0)
     local = [wall(partial(predict, jobs)) for jobs in (1, 2)]
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with Client(**cluster, dashboard_address=None) as client:

@@ -61,9 +61,10 @@ class LearnedFeatures:
         """Fit the projection to cells drawn in proportion to `interest`; also give the grids."""
         tokens = workers.map(lambda view: engine.tokens(backbone, view), views, "Finding features")
         total = sum(weights.sum() for weights in interest)
+        counts = (random.poisson(weights * PROJECTION_SAMPLES / total) for weights in interest)
         drawn = [
-            np.repeat(rows.reshape(len(w), -1), random.poisson(w * PROJECTION_SAMPLES / total), 0)
-            for rows, w in zip(tokens, interest, strict=True)
+            rows.reshape(len(own), -1)[np.repeat(np.arange(len(own)), own)]
+            for rows, own in zip(tokens, counts, strict=True)
         ]
         projection = Projection.learn(np.concatenate(drawn), COMPONENTS, random, workers)
         features, pairs = cls(backbone, projection, depth), list(zip(views, tokens, strict=True))

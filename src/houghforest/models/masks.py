@@ -12,7 +12,7 @@ from houghforest.features.scale import LARGEST_CELLS
 from houghforest.features.views import Frame, Grid, cell_centres
 from houghforest.models.trained import Sighting, Trained
 from houghforest.outlines.figure import FigurePrior
-from houghforest.outlines.groups import outline
+from houghforest.outlines.groups import RIVAL_CONFIDENCE, outline
 from houghforest.outlines.lattice import TokenView
 from houghforest.outlines.neighbourhood import Picture
 from houghforest.outlines.teaching import Lesson, learn_prior
@@ -42,6 +42,8 @@ def find_with_masks(
             yield sighting
 
     found = model.detections(noted(), raster.size)
+    # Most detections are too weak to be wanted or to be a rival, and a mosaic has very many.
+    found = found[found.confidence >= min(least.min(), RIVAL_CONFIDENCE)]
     wanted = found.confidence >= least[found.class_id]
     views = [parts[i] for i in _best_frames(frames, found.xyxy)]
     picture = _picture(raster, model.intensity)

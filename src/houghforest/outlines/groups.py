@@ -33,7 +33,7 @@ def outline(
     Args:
         prior: The model's.
         picture: The image.
-        found: Every detection, however weak, strongest first.
+        found: The wanted detections, all stronger ones and all rivals, strongest first.
         parts: For each, what the prior read in tokens that cover it.
         wanted: Those to outline.
         workers: Share out the detections.

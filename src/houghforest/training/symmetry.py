@@ -41,7 +41,7 @@ def thumbnails(raster: Raster, xyxy: Floats) -> Floats:
     squares = boxes.from_centres(boxes.centres(xyxy), 1.1 * boxes.sides(xyxy).max(1)[:, None] + 2)
     windows = boxes.clip(squares, raster.size).round().astype(int)
     crops = (raster.part(tuple(window)).pixels for window in windows.tolist())
-    known = (np.nan_to_num(crop.astype(np.float32), copy=False) for crop in crops)
+    known = (np.nan_to_num(crop).astype(np.float32) for crop in crops)
     small = [resize(crop, (THUMBNAIL, THUMBNAIL)).mean(2) for crop in known]
     return np.array(small, np.float32).reshape(-1, THUMBNAIL, THUMBNAIL)
 
