@@ -8,7 +8,7 @@ import pytest
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
-from houghforest.models import modelfile, recipe
+from houghforest.models import efforts, modelfile
 
 METHODS = "independent", "grouped", "combined", "full"
 
