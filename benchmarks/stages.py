@@ -16,8 +16,9 @@ from houghforest.models.trained import Settings
 from houghforest.runtime import Workers, one_thread_each
 from houghforest.training.material import prepare
 from houghforest.voting.candidates import Ballot, Candidates
-from houghforest.voting.examples import Cells, Example
+from houghforest.voting.examples import NO_FOLD, Cells, Example
 from houghforest.voting.polish import refined
+from houghforest.voting.rescorer import MIDDLE
 from houghforest.voting.sampling import lattice
 from houghforest.voting.voter import maxima_of
 
@@ -35,7 +36,7 @@ def linear_head(dataset: hf.Dataset) -> tuple[object, Callable[[Grid], Candidate
     features, grids = recipe.features(material, views, Engine(), workers, random)
     examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
     cells = Cells.of(examples, len(material.class_ids))
-    (drawn,) = replace(cells, folds=cells.folds * 0 - 1).draw(SAMPLES, [random])
+    (drawn,) = replace(cells, folds=np.full_like(cells.folds, NO_FOLD)).draw(SAMPLES, [random])
     rows = np.concatenate([grid.features.reshape(grid.valid.size, -1) for grid in grids])[drawn]
     classes, vectors = cells.classes[drawn], cells.vectors[drawn]
     naming = LogisticRegression(C=RIDGE, max_iter=200).fit(rows, classes, 1 + (classes == 0))
@@ -51,7 +52,7 @@ def linear_head(dataset: hf.Dataset) -> tuple[object, Callable[[Grid], Candidate
 def named_by_votes(grid: Grid, found: Candidates) -> Candidates:
     """Without the rescorer, a box takes the class that the cells in its middle vote for."""
     shares = found.ballot.shares.astype(np.float32).reshape(*grid.valid.shape, -1)
-    middle = lattice(shares, found.xyxy, np.linspace(-0.3, 0.3, 3))[:, 1:]
+    middle = lattice(shares, found.xyxy, MIDDLE)[:, 1:]
     return found._replace(class_id=middle.argmax(1), score=found.score * middle.max(1))
 
 

@@ -31,6 +31,11 @@ def from_centres(centre: Floats, side: Floats) -> Floats:
     return np.concatenate([centre - side / 2, centre + side / 2], axis=-1)
 
 
+def widened(boxes: Floats, least: float) -> Floats:
+    """The boxes, with any side under `least` grown to that about its centre."""
+    return from_centres(centres(boxes), np.maximum(sides(boxes), least))
+
+
 def clip(boxes: Floats, size: tuple[float, float]) -> Floats:
     """The boxes cut to an image of this width and height."""
     return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))

@@ -47,7 +47,7 @@ class Backbone:
         if self.release not in (SMALL, BASE) or self.recipe != RECIPE:
             raise ValueError(f"it needs another backbone: {self.release.repository}, {self.recipe}")
         rising = list(self.taps) == sorted(set(self.taps) & set(range(1, BLOCKS + 1)))
-        if not (self.taps and rising and 4 <= self.window <= 64):
+        if not (self.taps and rising and 8 <= self.window <= 64):
             raise ValueError("the backbone's settings are out of range")
 
     def width(self, bands: int) -> int:

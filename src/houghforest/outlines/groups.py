@@ -63,7 +63,7 @@ def outline(
 
 def not_empty(xyxy: Floats) -> Floats:
     """The boxes, widened where they are under a pixel."""
-    return boxes.from_centres(boxes.centres(xyxy), np.maximum(boxes.sides(xyxy), 1))
+    return boxes.widened(xyxy, 1)
 
 
 def with_rivals(own: int, candidates: Ints, xyxy: Floats, window: Floats) -> Ints:

@@ -96,7 +96,7 @@ def decode(points: Floats, vectors: Floats) -> Floats:
 
 def proper(xyxy: Floats) -> Floats:
     """The boxes, widened where they are too thin to measure in."""
-    return boxes.from_centres(boxes.centres(xyxy), np.maximum(boxes.sides(xyxy), THINNEST))
+    return boxes.widened(xyxy, THINNEST)
 
 
 def jitter(xyxy: Floats, error: float, random: np.random.Generator) -> Floats:

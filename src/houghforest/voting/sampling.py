@@ -51,8 +51,7 @@ def read_strips(maps: Floats, xyxy: Floats, reach: float, out: Floats) -> None:
         for edge in range(4):
             for i in range(ACROSS):
                 for j in range(ALONG):
-                    at = _inward(i, reach), (j + 0.5) / ALONG
-                    cells, weights = _corners(box, edge, at[0], at[1], rows, columns)
+                    cells, weights = _strip_point(box, edge, i, j, reach, rows, columns)
                     for k in range(CHANNELS):
                         out[n, edge, i, j, k] = _blend(flat, cells, weights, edge * CHANNELS + k)
 
@@ -65,8 +64,7 @@ def spread_strips(values: Floats, xyxy: Floats, reach: float, rows: int, columns
         for edge in range(4):
             for i in range(ACROSS):
                 for j in range(ALONG):
-                    at = _inward(i, reach), (j + 0.5) / ALONG
-                    cells, weights = _corners(box, edge, at[0], at[1], rows, columns)
+                    cells, weights = _strip_point(box, edge, i, j, reach, rows, columns)
                     for corner in range(4):
                         cell, weight = cells[corner], weights[corner]
                         for k in range(CHANNELS):
@@ -123,6 +121,14 @@ def _corners(box: Floats, edge: int, inward: float, share: float, rows: int, col
     before, after, y = _along(box, edge, share, rows, columns)
     cells, one = (outer + before, inner + before, outer + after, inner + after), single(1)
     return cells, ((one - x) * (one - y), x * (one - y), (one - x) * y, x * y)
+
+
+@inlined
+def _strip_point(
+    box: Floats, edge: int, place: int, point: int, reach: float, rows: int, columns: int
+) -> tuple:
+    """`_corners` of one point of a strip. Reading and spreading must agree on it."""
+    return _corners(box, edge, _inward(place, reach), (point + 0.5) / ALONG, rows, columns)
 
 
 @inlined
