@@ -20,7 +20,7 @@ import houghforest as hf
 from benchmarks import common
 from houghforest.features import cache
 from houghforest.features.dinov2 import PATCH, Backbone, Network
-from houghforest.features.weights import SMALL
+from houghforest.features.vit.weights import SMALL
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10

@@ -1,11 +1,13 @@
 """How every hot loop is compiled, and the random numbers that such loops draw."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
@@ -46,6 +48,14 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For a small helper of inner loops: it is compiled into its callers, and may not allocate."""
     return cast(Function, numba.njit(**INLINED)(function))
+
+
+@cache
+def cpu_features() -> frozenset[str]:
+    """LLVM's names for what the processor that Numba compiles for can do, such as `avx2`."""
+    stated = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    listed = get_host_cpu_features() if stated is None else stated
+    return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
 
 
 def random_state(random: np.random.Generator) -> NDArray[np.uint64]:

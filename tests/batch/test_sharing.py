@@ -15,6 +15,7 @@ import houghforest as hf
 from houghforest.cli import main
 from houghforest.data import boxes
 from houghforest.features import dinov2
+from houghforest.features.vit.session import PROVIDERS
 
 FORKS_WHILE_BUSY = """
 import os, signal, sys, threading
@@ -72,16 +73,16 @@ def test_cuda_without_the_gpu_build_stops_at_once(folder, monkeypatch, capsys):
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_cuda_never_falls_back_to_the_cpu_in_silence(originals, monkeypatch):
-    if dinov2.PROVIDERS["cuda"] in onnxruntime.get_available_providers():
+    if PROVIDERS["cuda"] in onnxruntime.get_available_providers():
         pytest.skip("needs the CPU build")
-    monkeypatch.setattr(onnxruntime, "get_available_providers", dinov2.PROVIDERS.values)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", PROVIDERS.values)
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     with pytest.raises(hf.InputError, match="could not start CUDA"):
         hf.load(originals / "model.safetensors", device="cuda").prepare()
 
 
 def test_the_graph_for_the_gpu_finds_the_same_objects(originals, model, scenes, monkeypatch):
-    monkeypatch.setitem(dinov2.PROVIDERS, "cuda", "CPUExecutionProvider")
+    monkeypatch.setitem(PROVIDERS, "cuda", "CPUExecutionProvider")
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     image = scenes(1, seed=5)[0].read()
     floats = hf.load(originals / "model.safetensors", device="cuda").predict(image)

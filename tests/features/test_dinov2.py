@@ -1,12 +1,14 @@
 import numpy as np
-import onnxruntime
 import pytest
 from skimage import data
 
 from houghforest.errors import InputError
-from houghforest.features import attention, cache, vit_graph
+from houghforest.features import cache, dinov2
 from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.weights import FILE, SMALL
+from houghforest.features.vit import attention, compiled, folded, graph
+from houghforest.features.vit.session import Session
+from houghforest.features.vit.weights import FILE, SMALL
+from houghforest.jit import cpu_features
 
 WHOLE = Backbone(taps=(6, 12), window=64)
 
@@ -21,29 +23,43 @@ def cosines(first, second):
     return (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
 
 
-def exact_network():
-    graph = vit_graph.build(SMALL.read(), WHOLE.taps, quantised=False)
-    return Network(WHOLE, onnxruntime.InferenceSession(graph))
+def exact_network(backbone=WHOLE):
+    weights = backbone.release.read()
+    return Network(backbone, Session(lambda: graph.build(weights, backbone.taps, False)), "floats")
+
+
+@pytest.fixture(params=["avx2", "onnx"])
+def arithmetic(request, monkeypatch):
+    """Both implementations, whichever is faster on this machine."""
+    if request.param == "avx2" and "avx2" not in cpu_features():
+        pytest.skip("needs AVX2")
+    monkeypatch.setattr(compiled, "is_fastest", lambda: request.param == "avx2")
+    dinov2._load.cache_clear()
+    yield request.param
+    dinov2._load.cache_clear()
 
 
 def test_graph_equals_the_reference_implementation(photo):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     model = transformers.AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
-    batch = ((photo / 255 - vit_graph.MEAN) / vit_graph.DEVIATION).transpose(2, 0, 1)[None]
+    batch = ((photo / 255 - folded.MEAN) / folded.DEVIATION).transpose(2, 0, 1)[None]
     with torch.inference_mode():
         states = model(torch.tensor(batch).float(), output_hidden_states=True).hidden_states
     taps = [torch.layer_norm(states[tap][0, 5:], [384], eps=1e-6).numpy() for tap in WHOLE.taps]
-    expected = np.hstack([tap @ vit_graph.rotation(384) for tap in taps]) / vit_graph.NORMED_STEP
+    expected = np.hstack([tap @ folded.rotation(384) for tap in taps]) / folded.NORMED_STEP
     found = exact_network().tokens(photo).reshape(expected.shape)
     assert np.abs(found - expected.clip(-128, 127)).max() < 0.6
 
 
-def test_integer_arithmetic_stays_close_to_exact(photo):
-    assert cosines(WHOLE.load().tokens(photo), exact_network().tokens(photo)).mean() > 0.98
+def test_integer_arithmetic_stays_close_to_exact(arithmetic):
+    network, several_windows = Backbone().load(), data.astronaut()[:266, :294]
+    exact = exact_network(Backbone()).tokens(several_windows)
+    assert network.arithmetic == arithmetic
+    assert cosines(network.tokens(several_windows), exact).mean() > 0.98
 
 
-def test_threads_do_not_change_tokens(photo):
-    assert np.array_equal(*(Backbone().load(threads=n).tokens(photo) for n in (1, 2)))
+def test_threads_do_not_change_tokens(photo, arithmetic):
+    assert np.array_equal(*(Backbone().load(threads=n).tokens(photo) for n in (1, 3)))
 
 
 def test_every_band_reaches_the_tokens(photo):
@@ -61,16 +77,16 @@ def test_every_band_reaches_the_tokens(photo):
 def test_every_token_has_a_window_in_which_it_sees_itself(grid):
     layout = attention.windows(*grid, 8)
     tokens = np.arange(grid[0] * grid[1]) + attention.GLOBAL_TOKENS
-    assert np.array_equal(layout["queries"].ravel()[layout["places"]], tokens)
-    seen = layout["keys"][layout["places"] // layout["queries"].shape[1]]
+    assert np.array_equal(layout.queries.ravel()[layout.places], tokens)
+    seen = layout.keys[layout.places // layout.queries.shape[1]]
     assert (seen == tokens[:, None]).any(1).all()
 
 
 def test_sampled_keys_weigh_nearly_as_much_as_all_the_tokens():
     layout = attention.windows(30, 40, 8)
-    unbiased = np.exp(layout["weights"] / attention.STANDS_FOR).sum(-1)
+    unbiased = np.exp(layout.weights / attention.STANDS_FOR).sum(-1)
     assert unbiased == pytest.approx(30 * 40, rel=0.1)
-    assert all(len(set(keys)) == 256 for keys in layout["keys"])
+    assert all(len(set(keys)) == 256 for keys in layout.keys)
 
 
 def test_windows_stay_close_to_full_attention():

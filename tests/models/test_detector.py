@@ -2,7 +2,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pytest
 from PIL import Image
 from safetensors import safe_open
@@ -10,9 +9,10 @@ from safetensors.numpy import load_file, save_file
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
-from houghforest.features import vit_graph
 from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.weights import SMALL
+from houghforest.features.vit import graph
+from houghforest.features.vit.session import Session
+from houghforest.features.vit.weights import SMALL
 from houghforest.models import modelfile
 
 
@@ -173,8 +173,8 @@ def test_other_rounding_in_the_backbone_finds_the_same_objects(model, scenes, mo
     images = [sample.read() for sample in scenes(4, seed=3)]
     usual = list(model.predict_many(images, confidence=0.5))
     backbone = model.trained.features.backbone
-    session = onnxruntime.InferenceSession(vit_graph.build(SMALL.read(), backbone.taps, False))
-    monkeypatch.setattr(Backbone, "load", lambda *_, **__: Network(backbone, session))
+    session = Session(lambda: graph.build(SMALL.read(), backbone.taps, False))
+    monkeypatch.setattr(Backbone, "load", lambda *_, **__: Network(backbone, session, "floats"))
     for found, exact in zip(usual, model.predict_many(images, confidence=0.3), strict=True):
         overlap = boxes.iou(found.xyxy, exact.xyxy)
         assert overlap.max(1).min() > 0.9

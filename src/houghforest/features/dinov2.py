@@ -1,30 +1,26 @@
-"""Frozen DINOv2 features, one vector for each 14 x 14 pixels, on onnxruntime."""
+"""Frozen DINOv2 features, one vector for each 14 x 14 pixels."""
 
 import os
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.errors import InputError
-from houghforest.features import attention, cache
-from houghforest.features.weights import BASE, SMALL, Release
+from houghforest.features import cache
+from houghforest.features.vit import attention, compiled
+from houghforest.features.vit.session import Session
+from houghforest.features.vit.weights import BASE, SMALL, Release
 
 PATCH = 14
 BLOCKS = 12
 LEARNED_SIDE = 37
 RECIPE = "imagenet-rgb/rotated/w7a8/3"
 """Names the preprocessing and the arithmetic. Change it with anything that changes the tokens."""
-
-PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-
-# Else importing onnxruntime starts a thread that reports to its makers, and breaks after a fork.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _loading = threading.Lock()
 
@@ -60,13 +56,30 @@ class Backbone:
             return _load(self, weights, threads if device == "cpu" else 1, device)
 
 
+class Transformer(Protocol):
+    """The blocks, in one of their two implementations."""
+
+    def __call__(
+        self, patches: Array, down: Floats, across: Floats, windows: attention.Windows
+    ) -> Array:
+        """From rows of RGB bytes, and the matrices that resample the learned positions to the grid.
+
+        Gives an int8 row for each token, the global ones first: each tap layer-normalised without
+        gain, times `rotation`, in units of `NORMED_STEP`.
+        """
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A loaded backbone. Any number of threads may call it at once."""
+    """A loaded backbone. Any number of threads may call it at once.
+
+    Attributes:
+        arithmetic: Names how the transformer rounds, since the cache must keep them apart.
+    """
 
     backbone: Backbone
-    session: Any
-    device: str = "cpu"
+    transformer: Transformer
+    arithmetic: str
 
     def tokens(self, pixels: Array, remember: bool = False) -> Array:
         """`(rows, columns, width)` int8, for uint8 pixels whose sides are multiples of `PATCH`.
@@ -75,8 +88,7 @@ class Network:
         call `cache.trim` afterwards.
         """
         if remember:
-            settings = repr(self.backbone) + ("" if self.device == "cpu" else self.device)
-            return cache.features_of(pixels, settings, self.tokens)
+            return cache.features_of(pixels, f"{self.backbone} {self.arithmetic}", self.tokens)
         bands = pixels.shape[2]
         triples = np.minimum(np.arange(bands + -bands % 3), bands - 1).reshape(-1, 3)
         return np.concatenate([self._run(pixels.take(triple, 2)) for triple in triples], axis=2)
@@ -84,13 +96,8 @@ class Network:
     def _run(self, rgb: Array) -> Array:
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
         patches = rgb.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
-        inputs = {
-            "patches": patches,
-            "down": _resampling(rows),
-            "across": _resampling(columns),
-            **attention.windows(rows, columns, self.backbone.window),
-        }
-        (output,) = self.session.run(None, inputs)
+        windows = attention.windows(rows, columns, self.backbone.window)
+        output = self.transformer(patches, _resampling(rows), _resampling(columns), windows)
         return output[attention.GLOBAL_TOKENS :].reshape(rows, columns, -1)
 
 
@@ -103,34 +110,23 @@ def _resampling(count: int) -> Floats:
 
 @lru_cache(maxsize=4)
 def _load(backbone: Backbone, weights: Path | None, threads: int, device: str) -> Network:
-    import onnxruntime
+    quantised, taps = device == "cpu", backbone.taps  # CUDA lacks the integer operators.
+    arithmetic = "floats" if not quantised else "avx2" if compiled.is_fastest() else "onnx"
+    parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *taps, arithmetic
+    stored = partial(cache.stored, "-".join(map(str, parts)))
+    read = partial(backbone.release.read, weights)
 
-    provider, quantised = PROVIDERS[device], device == "cpu"  # CUDA lacks the integer operators.
-    if provider not in onnxruntime.get_available_providers():
-        raise InputError(
-            f"the device is {device}, but this onnxruntime is not the GPU build: "
-            "pip uninstall onnxruntime; pip install 'onnxruntime-gpu[cuda,cudnn]'"
-        )
-    if device == "cuda":
-        onnxruntime.preload_dlls()
+    def build_graph() -> dict[str, Array]:
+        from houghforest.features.vit import graph
 
-    def build() -> dict[str, Array]:
-        from houghforest.features import vit_graph
+        return {"graph": np.frombuffer(graph.build(read(), taps, quantised), np.uint8)}
 
-        graph = vit_graph.build(backbone.release.read(weights), backbone.taps, quantised)
-        return {"graph": np.frombuffer(graph, np.uint8)}
-
-    parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *backbone.taps
-    name = "-".join(map(str, parts))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.enable_mem_pattern = False  # It would keep a plan for every size of image.
-    graph = cache.stored(name if quantised else f"{name}-floats", build)["graph"].tobytes()
-    session = onnxruntime.InferenceSession(graph, options, providers=[provider])
-    if provider not in session.get_providers():
-        raise InputError("onnxruntime could not start CUDA; it needs an NVIDIA GPU and its driver")
-    return Network(backbone, session, device)
+    transformer: Transformer
+    if arithmetic == "avx2":
+        transformer = compiled.Compiled(stored(lambda: compiled.build(read(), taps)), taps, threads)
+    else:
+        transformer = Session(lambda: stored(build_graph)["graph"].tobytes(), threads, device)
+    return Network(backbone, transformer, arithmetic)
 
 
 def _before_fork() -> None:

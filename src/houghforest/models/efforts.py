@@ -6,7 +6,7 @@ from houghforest.features.classic import CELL
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.pyramid import Layout
 from houghforest.features.scale import Resolution
-from houghforest.features.weights import BASE
+from houghforest.features.vit.weights import BASE
 from houghforest.training.material import Budget
 
 

@@ -7,10 +7,11 @@ register tokens are among every window's keys, and themselves see everything.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from houghforest.data.arrays import Array, Floats, Ints
+from houghforest.data.arrays import Floats, Ints
 
 GLOBAL_TOKENS = 5
 KEYS_PER_QUERY = 4
@@ -27,9 +28,25 @@ PLASTIC = np.array([0.7548777, 0.5698403])
 """Steps of these sizes across and down dither a grid evenly, whatever its width."""
 
 
+class Windows(NamedTuple):
+    """Tokens are counted from the first of the `GLOBAL_TOKENS`.
+
+    Attributes:
+        queries: `(windows, q)` the tokens of each window. Neighbours may share some.
+        keys: `(windows, k)` those that they attend to.
+        weights: `(windows, k)` the logarithm of each key's.
+        places: Where each patch stands in the flattened `queries`.
+    """
+
+    queries: Ints
+    keys: Ints
+    weights: Floats
+    places: Ints
+
+
 @lru_cache(maxsize=32)
-def windows(rows: int, columns: int, side: int) -> dict[str, Array]:
-    """The graph's `queries`, `keys`, `weights` and `places`, for windows of at most this side."""
+def windows(rows: int, columns: int, side: int) -> Windows:
+    """Windows of at most this side."""
     count, drawn = rows * columns, KEYS_PER_QUERY * side**2 - GLOBAL_TOKENS
     if count <= WORTHWHILE * drawn:
         queries = keys = np.arange(count, dtype=np.int64)[None]
@@ -41,12 +58,12 @@ def windows(rows: int, columns: int, side: int) -> dict[str, Array]:
         dither = np.add.outer(PLASTIC[1] * np.arange(rows), PLASTIC[0] * np.arange(columns)) % 1
         keys, log_weights = _sample(distances, dither.ravel() + 1e-3, drawn)
     leading = np.broadcast_to(np.arange(GLOBAL_TOKENS), (len(keys), GLOBAL_TOKENS))
-    return {
-        "queries": queries + GLOBAL_TOKENS,
-        "keys": np.hstack([leading, keys + GLOBAL_TOKENS], dtype=np.int64),
-        "weights": np.hstack([0 * leading, log_weights], dtype=np.float32)[:, None, None],
-        "places": np.unique(queries, return_index=True)[1].astype(np.int64),
-    }
+    return Windows(
+        queries=np.ascontiguousarray(queries + GLOBAL_TOKENS),
+        keys=np.hstack([leading, keys + GLOBAL_TOKENS], dtype=np.int64),
+        weights=np.hstack([0 * leading, log_weights], dtype=np.float32),
+        places=np.unique(queries, return_index=True)[1].astype(np.int64),
+    )
 
 
 def _gaps(length: int, side: int) -> Ints:

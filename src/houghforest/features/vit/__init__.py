@@ -1,0 +1,1 @@
+"""The vision transformer: its weights, and two ways to run them on a CPU."""

@@ -1,0 +1,83 @@
+"""The backbone's own kernels, against plain arithmetic."""
+
+import numpy as np
+import pytest
+from scipy.special import erf, softmax
+
+from houghforest.features.vit import compiled, kernels, products
+from houghforest.features.vit.folded import Layer
+from houghforest.jit import cpu_features
+
+pytestmark = pytest.mark.skipif("avx2" not in cpu_features(), reason="needs AVX2")
+
+
+def random_layer(random, inputs, outputs):
+    return Layer(random.normal(0, inputs**-0.5, (inputs, outputs)), random.normal(0, 0.3, outputs))
+
+
+def normed(rows):
+    return rows / np.sqrt(np.square(rows).mean(1, keepdims=True))
+
+
+def relative_error(found, expected):
+    return (np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)).max()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sixteen_bit_sums_are_exact_even_for_parallel_operands(seed):
+    random = np.random.default_rng(seed)
+    weight = random.normal(size=(384, 32)) ** (1 + seed % 3) * (random.random((384, 1)) < 0.9**seed)
+    weight[:, 0], weight[:, 1], weight[:, 2] = 1, np.arange(384) < 128, np.arange(384) % 4 < 2
+    rows = np.vstack([weight.T, -weight.T, np.zeros((4, 384))], dtype=np.float32, casting="unsafe")
+    rows, left = np.ascontiguousarray(rows), np.empty(rows.shape, np.uint8)
+    steps = np.array([products.quantise(*pair) for pair in zip(rows, left, strict=True)])[:, None]
+    centred = left.astype(int) - products.ZERO
+    assert (np.abs(centred * steps - rows) <= 0.501 * steps).all()
+
+    levels, _ = Layer(weight, 0).quantised(products.least_steps(weight))
+    out = np.empty((len(rows), 32), np.int32)
+    products.multiply_bytes(left, products.panels(levels), out)
+    assert np.array_equal(out, centred @ levels)
+
+
+def test_product_of_shorts():
+    random = np.random.default_rng(0)
+    left, right = (random.integers(-3000, 3000, size, np.int16) for size in [(8, 70), (48, 70)])
+    out = np.empty((8, 32), np.int32)
+    products.multiply_shorts(left, right.view(np.int32).T.copy(), out)
+    assert np.array_equal(out, left.astype(int) @ right[:32].T)
+
+
+@pytest.mark.parametrize(("asked", "offered"), [(1, 1), (5, 37), (64, 256), (7, 3001)])
+def test_attention(asked, offered):
+    random = np.random.default_rng(asked)
+    triples = random.normal(0, 2 / kernels.SHORT_STEP, (300, 3 * 128)).astype(np.int16)
+    queries, keys = random.integers(300, size=asked), random.integers(300, size=offered)
+    log_weights, out = 3 * random.random(offered, np.float32), np.empty((asked, 128), np.int32)
+    kernels.attend(triples, queries, keys, log_weights, out)
+
+    query, key, value = triples.reshape(300, 3, 2, 64).transpose(1, 2, 0, 3) * kernels.SHORT_STEP
+    weights = softmax(query[:, queries] @ key[:, keys].swapaxes(1, 2) / 8 + log_weights, axis=2)
+    found = out * kernels.SHORT_STEP / kernels.CERTAIN
+    assert relative_error(found, np.hstack(weights @ value[:, keys])) < 0.01
+
+
+def test_projection_and_update_over_more_rows_than_a_batch():
+    random, count = np.random.default_rng(0), kernels.BATCH + 12
+    sizes = (128, 384), (128, 128), (128, 512), (512, 128)
+    triple, mix, widen, narrow = layers = [random_layer(random, *size) for size in sizes]
+    packed = tuple(map(compiled.pack, layers))
+    stream = random.standard_normal((count, 128), np.float32) * np.float32(0.3)
+
+    triples = np.empty((count, 384), np.int16)
+    kernels.project(stream, packed[0], triples)
+    expected = normed(stream) @ triple.weight + triple.bias
+    assert relative_error(triples * kernels.SHORT_STEP, expected) < 0.03
+
+    attended, places = random.normal(size=(count, 128)), random.permutation(count)
+    expected = stream + attended[places] @ mix.weight + mix.bias
+    hidden = normed(expected) @ widen.weight + widen.bias
+    expected += hidden * (1 + erf(hidden / 2**0.5)) / 2 @ narrow.weight + narrow.bias
+    whole = (attended * kernels.CERTAIN / kernels.SHORT_STEP).astype(np.int32)
+    kernels.update(stream, whole, places, packed[1:])
+    assert relative_error(stream, expected) < 0.04
