@@ -11,12 +11,12 @@ import houghforest as hf
 from benchmarks import common
 from houghforest.features.learned import Engine
 from houghforest.features.views import Grid
+from houghforest.models.fitting import look_at
 from houghforest.models.recipe import Recipe
 from houghforest.models.trained import Settings
 from houghforest.runtime import Workers, one_thread_each
-from houghforest.training.material import prepare
 from houghforest.voting.candidates import Ballot, Candidates
-from houghforest.voting.examples import NO_FOLD, Cells, Example
+from houghforest.voting.examples import NO_FOLD, Cells
 from houghforest.voting.polish import refined
 from houghforest.voting.rescorer import MIDDLE
 from houghforest.voting.sampling import lattice
@@ -30,12 +30,10 @@ def linear_head(dataset: hf.Dataset) -> tuple[object, Callable[[Grid], Candidate
     """The features, and maxima among the votes of a logistic and a ridge regression on them."""
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    recipe, workers = Recipe(Settings("full", "dinov2", "balanced", 0)), Workers()
+    recipe = Recipe(Settings("full", "dinov2", "balanced", 0)).suiting(dataset)
     random = np.random.default_rng(0)
-    material, views = prepare(dataset, recipe.budget(), None, None, workers, random)
-    features, grids = recipe.features(material, views, Engine(), workers, random)
-    examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
-    cells = Cells.of(examples, len(material.class_ids))
+    material, features, grids = look_at(dataset, recipe, Engine(), Workers(), random)
+    cells = Cells.of(material.examples(grids), len(material.class_ids))
     (drawn,) = replace(cells, folds=np.full_like(cells.folds, NO_FOLD)).draw(SAMPLES, [random])
     rows = np.concatenate([grid.features.reshape(grid.valid.size, -1) for grid in grids])[drawn]
     classes, vectors = cells.classes[drawn], cells.vectors[drawn]

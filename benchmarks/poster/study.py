@@ -12,12 +12,11 @@ from houghforest.features.learned import Engine
 from houghforest.features.pyramid import Pyramid
 from houghforest.metrics.matching import match
 from houghforest.metrics.precision import Curve, curves
+from houghforest.models.fitting import look_at
 from houghforest.models.recipe import Recipe
 from houghforest.models.trained import Settings, merge
 from houghforest.runtime import Workers
-from houghforest.training.material import prepare
 from houghforest.voting.candidates import Candidates
-from houghforest.voting.examples import Example
 from houghforest.voting.fusion import fuse
 from houghforest.voting.grouped import Grouped, Grouping
 from houghforest.voting.independent import Course, Independent, Poll
@@ -40,11 +39,9 @@ class Study:
         recipe = Recipe(Settings("combined", features, "balanced", seed), use_depth=use_depth)
         self.random, self.plan = np.random.default_rng(seed), recipe.plan()
         self.recipe, dataset = recipe, common.read_split(name, "train")
-        material, views = prepare(dataset, recipe.budget(), None, None, ONE_THREAD, self.random)
-        self.features, grids = recipe.features(material, views, ENGINE, ONE_THREAD, self.random)
+        material, self.features, grids = look_at(dataset, recipe, ENGINE, ONE_THREAD, self.random)
         self.material, self.classes = material, material.truths[0].objects.classes
-        examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
-        self.course = Course.of(examples, len(self.classes), ONE_THREAD)
+        self.course = Course.of(material.examples(grids), len(self.classes), ONE_THREAD)
         self.first, self.polls = Independent.train(
             self.course, self.plan.questions, self.plan.trees, self.random
         )

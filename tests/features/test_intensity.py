@@ -63,7 +63,7 @@ def test_all_bands_are_kept_and_channels_choose_and_order_them():
 )
 def test_a_range_far_from_trainings_is_reported(trained, given, side):
     with pytest.warns(InputWarning, match=f"a.tif: .* far {side}"):
-        Intensity.learn([Raster(trained)]).apply(Raster(given, name="a.tif"))
+        Intensity.learn([Raster(trained)]).check_range(Raster(given, name="a.tif"))
 
 
 def test_a_stack_needs_a_choice_of_channels():

@@ -52,8 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """The program's entry point."""
-    # Imports make some 300,000 objects that last. Searching them for cycles, at the start and at
-    # the exit, would take a fifth of a short run.
+    # Imports make very many objects that last, and searching them for cycles slows a short run.
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()

@@ -7,7 +7,7 @@ from cyclopts import Parameter, validators
 
 from houghforest.cli import console, options
 from houghforest.errors import InputError
-from houghforest.models.choices import Effort, Features, Method, SemanticMethod
+from houghforest.models.choices import Effort, Features, Method, SemanticMethod, Size
 
 
 def train(
@@ -20,6 +20,7 @@ def train(
     method: Literal[Method, SemanticMethod] = "full",
     features: Features = "dinov2",
     effort: Effort = "balanced",
+    backbone: Size | None = None,
     mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
     channels: str | None = None,
     use_depth: Annotated[bool, Parameter("--depth", negative="--no-depth")] = True,
@@ -47,6 +48,8 @@ def train(
         What the forests look at.
     effort
         Trades time for accuracy, in training and in prediction.
+    backbone
+        The size of DINOv2. By default base for best, and for balanced from four classes on.
     mirror
         Learn from mirror images too. On, unless that would merge a left and a right class.
     channels
@@ -77,12 +80,12 @@ def train(
     if method == "rfrf" or (method == "full" and has_label_images):
         if device != "cpu":
             raise InputError("the rfrf method runs only on the CPU")
-        if object_size or window or leaf_depth or not oblique:
-            raise InputError("the rfrf method casts no votes, and takes no settings for them")
+        if backbone or object_size or window or leaf_depth or not oblique:
+            raise InputError("the rfrf method takes no backbone, and no settings for votes")
         model = hf.Segmenter(features, jobs=jobs, **common)
     else:
         common |= {"effort": effort, "mirror": mirror, "device": device, "use_depth": use_depth}
-        common |= {"object_size": object_size}
+        common |= {"object_size": object_size, "backbone": backbone}
         common |= {"window": window, "leaf_depth": leaf_depth, "oblique": oblique}
         model = hf.Detector(method, features, jobs=jobs, **common)
     guard = Guard(dataset.files, overwrite)

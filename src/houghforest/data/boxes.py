@@ -16,6 +16,11 @@ def sides(boxes: Floats) -> Floats:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def log_sizes(xyxy: Floats) -> Floats:
+    """The logarithms of the roots of the areas."""
+    return np.log(np.maximum(areas(xyxy), 1e-6)) / 2
+
+
 def centres(boxes: Floats) -> Floats:
     """Centres, `(n, 2)`."""
     return (boxes[..., :2] + boxes[..., 2:]) / 2

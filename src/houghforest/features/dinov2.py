@@ -14,7 +14,7 @@ from houghforest.data.arrays import Array, Floats
 from houghforest.features import cache
 from houghforest.features.vit import attention, compiled
 from houghforest.features.vit.session import Session
-from houghforest.features.vit.weights import BASE, SMALL, Release
+from houghforest.features.vit.weights import RELEASES, SMALL, Release
 
 PATCH = 14
 BLOCKS = 12
@@ -40,7 +40,7 @@ class Backbone:
     recipe: str = RECIPE
 
     def __post_init__(self) -> None:
-        if self.release not in (SMALL, BASE) or self.recipe != RECIPE:
+        if self.release not in RELEASES.values() or self.recipe != RECIPE:
             raise ValueError(f"it needs another backbone: {self.release.repository}, {self.recipe}")
         rising = list(self.taps) == sorted(set(self.taps) & set(range(1, BLOCKS + 1)))
         if not (self.taps and rising and 8 <= self.window <= 64):

@@ -56,7 +56,7 @@ class Intensity:
         for whole in rasters:
             raster = whole.thinned(_step(whole.size, _LEARNING_SIDE))
             bands = bands or _band_count(raster)
-            values = _sample(_chosen(raster, channels, bands), raster, _LEARNING_SIDE)
+            values = _values(_chosen(raster, channels, bands), raster)
             if len(values):
                 ends = np.quantile(values, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
                 ranges.append(_fractions(ends if ends.shape[1] > 1 else ends.repeat(3, 1)))
@@ -74,11 +74,6 @@ class Intensity:
 
     def apply(self, raster: Raster) -> Array:
         """`(height, width, bands)` of uint8; three bands for grey or colour, or for one channel."""
-        self._report_far_range(_chosen(raster, self.channels, self.bands), raster)
-        return self.convert(raster)
-
-    def convert(self, raster: Raster) -> Array:
-        """`apply` without its check of the range, for a part too small to be typical."""
         pixels = _chosen(raster, self.channels, self.bands)
         if pixels.shape[2] == 1:
             pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
@@ -94,8 +89,10 @@ class Intensity:
                 result[..., band] = _bytes(plane, *window)
         return result
 
-    def _report_far_range(self, pixels: Array, raster: Raster) -> None:
-        values = _sample(pixels, raster, _CHECKING_SIDE)
+    def check_range(self, whole: Raster) -> None:
+        """Warn if an image is far outside the window. A part of one may well be dark or bright."""
+        raster = whole.thinned(_step(whole.size, _CHECKING_SIDE))
+        values = _values(_chosen(raster, self.channels, self.bands), raster)
         if not len(values) or values.min() == values.max():
             return
         span = np.subtract(self.high, self.low)
@@ -103,7 +100,7 @@ class Intensity:
         typical = ((_fractions(values)[::7].mean(0) - self.low) / span).max()
         if typical > 1 or top < self.dimmest / _FAR:
             warnings.warn(
-                f"{raster.name}: its values ({values.min():g} to {values.max():g}, {pixels.dtype}) "
+                f"{raster.name}: its values ({values.min():g} to {values.max():g}, {values.dtype}) "
                 f"are far {'above' if typical > 1 else 'below'} those of the training images, so "
                 "objects may be missed; save it with their bit depth and scaling",
                 InputWarning,
@@ -145,13 +142,9 @@ def _step(size: tuple[int, int], side: int) -> int:
     return max(1, round(np.sqrt(size[0] * size[1]) / side))
 
 
-def _sample(pixels: Array, raster: Raster, side: int) -> Array:
-    """About `side` squared of the pixels that hold data, `(n, bands)`."""
-    step = _step(raster.size, side)
-    grid = pixels[::step, ::step]
-    if raster.valid is None:
-        return grid.reshape(-1, pixels.shape[2])
-    return grid[raster.valid[::step, ::step]]
+def _values(pixels: Array, raster: Raster) -> Array:
+    """The pixels that hold data, `(n, bands)`."""
+    return pixels.reshape(-1, pixels.shape[2]) if raster.valid is None else pixels[raster.valid]
 
 
 def _fractions(values: Array) -> Floats:

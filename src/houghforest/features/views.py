@@ -79,7 +79,7 @@ class Frame(NamedTuple):
         window: `x0, y0, x1, y1` in whole pixels of the image.
         size: The view's columns and rows.
         core: The part of the image that this frame answers for. The cores of a level tile it.
-        level: Which of the model's scales this is; 0 is the finest.
+        level: Which of the model's scales this is; 0 is the finest, and -1 a closer look.
         least: A box whose longer side spans no more cells is left to a finer level.
     """
 

@@ -5,6 +5,7 @@ from typing import Literal
 Method = Literal["full", "independent", "grouped", "combined", "hfrf"]
 SemanticMethod = Literal["rfrf"]
 Features = Literal["dinov2", "classic"]
+Size = Literal["small", "base"]
 Effort = Literal["fast", "balanced", "best"]
 Device = Literal["cpu", "cuda"]
 

@@ -16,7 +16,7 @@ from houghforest.errors import InputError
 from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.io.images import DepthLike, ImageLike, as_raster
 from houghforest.models import modelfile, region_detector
-from houghforest.models.choices import Device, Effort, Features, Method, StatedScale
+from houghforest.models.choices import Device, Effort, Features, Method, Size, StatedScale
 from houghforest.models.explanation import Explanation, explain
 from houghforest.models.hough import HoughSpace, hough_space
 from houghforest.models.masks import find_with_masks
@@ -36,6 +36,7 @@ class Detector:
         method: The default, or one of the published methods.
         features: What the forests look at.
         effort: Trades time for accuracy, in training and in prediction.
+        backbone: The size of DINOv2. By default `effort` and the number of classes decide.
         mirror: Learn from mirror images too. `None` does so unless it would merge two classes.
         channels: The bands to use and their order, counted from 1.
         use_depth: Learn from the depth maps, where the images have them.
@@ -61,6 +62,7 @@ class Detector:
         features: Features = "dinov2",
         *,
         effort: Effort = "balanced",
+        backbone: Size | None = None,
         mirror: bool | None = None,
         channels: Sequence[int] | None = None,
         use_depth: bool = True,
@@ -75,6 +77,7 @@ class Detector:
     ) -> None:
         choices: dict[str, Any] = {"method": (method, Method), "features": (features, Features)}
         choices |= {"effort": (effort, Effort), "device": (device, Device)}
+        choices |= {} if backbone is None else {"backbone": (backbone, Size)}
         for name, (value, kind) in choices.items():
             if value not in get_args(kind):
                 raise InputError(f"{name} is {value!r}, but it must be one of {get_args(kind)}")
@@ -84,9 +87,8 @@ class Detector:
             raise InputError(f"seed is {seed}, but it must be 0 or more")
         thread_count(jobs)
         self.settings = Settings(method, features, effort, seed)
-        self.recipe = Recipe(
-            self.settings, mirror, channels, use_depth, object_size, window, leaf_depth, oblique
-        )
+        looking = backbone, mirror, channels, use_depth, object_size
+        self.recipe = Recipe(self.settings, *looking, window, leaf_depth, oblique)
         self.weights = None if weights is None else Path(weights)
         self.jobs, self.device = jobs, device
         self._trained: Trained | InstanceModel | None = None
@@ -164,6 +166,7 @@ class Detector:
                 found = model.find(raster, self.weights)
                 found = found if masks else replace(found, outlines=None)
                 return found[found.confidence >= least[found.class_id]]
+            model.intensity.check_range(raster)
             search = self._search(progress)
             chosen, seen = choose_scale(search, [raster], scale)
             sightings = seen or search.sightings(raster, search.frames(raster, chosen))

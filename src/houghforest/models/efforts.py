@@ -44,6 +44,9 @@ EFFORTS = {
     ),
 }
 
+MANY_CLASSES = 4
+"""From here on `balanced` takes the base backbone, which is far better at telling classes apart."""
+
 PIXELS_PER_STEP = 16_000
 """A refiner gains from more steps where it has more to see, and then they cost a small share."""
 

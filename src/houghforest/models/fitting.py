@@ -7,7 +7,8 @@ import numpy as np
 
 from houghforest.data import Dataset, boxes
 from houghforest.data.arrays import Floats
-from houghforest.features.learned import Engine
+from houghforest.features.classic import ClassicFeatures
+from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.views import Frame, Grid
 from houghforest.metrics.matching import Matches, match
 from houghforest.models.masks import learn_figure
@@ -19,20 +20,14 @@ from houghforest.training.material import Material, prepare
 from houghforest.training.summary import summarise
 from houghforest.training.unlabelled import unlabelled_objects
 from houghforest.voting.candidates import Candidates
-from houghforest.voting.examples import Example
 from houghforest.voting.finder import Finder
 
 
 def fit(dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers) -> Trained:
     """Train on every sample of `dataset`."""
-    recipe = recipe.suiting(dataset)
-    random, budget = np.random.default_rng(recipe.settings.seed), recipe.budget()
-    recipe.fetch(engine)
-    material, views = prepare(dataset, budget, recipe.mirror, recipe.channels, workers, random)
-    scale = recipe.search_scale(material.scale)
-    features, grids = recipe.features(material, views, engine, workers, random)
-    del views
-
+    recipe = recipe.suiting(dataset, engine.weights)
+    random = np.random.default_rng(recipe.settings.seed)
+    material, features, grids = look_at(dataset, recipe, engine, workers, random)
     finder, found, matches = _learn(material, grids, recipe, workers, random)
     unlabelled = unlabelled_objects(matches)
     if any(map(len, unlabelled)):
@@ -48,7 +43,7 @@ def fit(dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers) -> T
         category_ids=dataset.category_ids,
         class_ids=material.class_ids.astype(np.int32),
         intensity=material.intensity,
-        scale=scale,
+        scale=recipe.search_scale(material.scale),
         symmetry=material.symmetry,
         features=features,
         finder=finder,
@@ -59,6 +54,17 @@ def fit(dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers) -> T
     )
 
 
+def look_at(
+    dataset: Dataset, recipe: Recipe, engine: Engine, workers: Workers, random: np.random.Generator
+) -> tuple[Material, LearnedFeatures | ClassicFeatures, list[Grid]]:
+    """The first half of training: the views' labels, the features, and each view's grid."""
+    recipe.fetch(engine)
+    budget = recipe.budget()
+    material, views = prepare(dataset, budget, recipe.mirror, recipe.channels, workers, random)
+    recipe.search_scale(material.scale)  # It may refuse, and should before the slow work.
+    return material, *recipe.features(material, views, engine, workers, random)
+
+
 def _learn(
     material: Material,
     grids: Sequence[Grid],
@@ -67,7 +73,7 @@ def _learn(
     random: np.random.Generator,
 ) -> tuple[Finder, list[Candidates], list[Matches]]:
     """The finder, its out-of-fold candidates in each view, and the verdicts in each image."""
-    examples = [Example(*pair) for pair in zip(grids, material.labels, strict=True)]
+    examples = material.examples(grids)
     finder, found = recipe.finder(examples, len(material.class_ids), workers, random)
     seen: list[list[tuple[Frame, Candidates]]] = [[] for _ in material.samples]
     for (image, frame), candidates in zip(material.frames, found, strict=False):

@@ -113,7 +113,7 @@ def _token_view(sighting: Sighting) -> TokenView:
 
 
 def _picture(raster: Raster, intensity: Intensity) -> Picture:
-    return Picture(raster.size, lambda window: intensity.convert(raster.part(window)))
+    return Picture(raster.size, lambda window: intensity.apply(raster.part(window)))
 
 
 def _with_data(mask: Crop, raster: Raster) -> Crop:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -12,11 +13,20 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.features import cache
 from houghforest.features.classic import ClassicFeatures
 from houghforest.features.depth import Depth
+from houghforest.features.dinov2 import Backbone
 from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.pyramid import Layout, Pyramid
 from houghforest.features.scale import Scale, are_crops
 from houghforest.features.views import Grid, View
-from houghforest.models.efforts import CLASSIC_BUDGETS, EFFORTS, PIXELS_PER_STEP, PUBLISHED_FORESTS
+from houghforest.features.vit.weights import BASE, RELEASES
+from houghforest.models.choices import Size
+from houghforest.models.efforts import (
+    CLASSIC_BUDGETS,
+    EFFORTS,
+    MANY_CLASSES,
+    PIXELS_PER_STEP,
+    PUBLISHED_FORESTS,
+)
 from houghforest.models.trained import Settings
 from houghforest.runtime import Workers
 from houghforest.training.material import Budget, Material
@@ -41,6 +51,7 @@ class Recipe:
     """What the user asked of training; `Detector` explains each field."""
 
     settings: Settings
+    backbone: Size | None = None
     mirror: bool | None = None
     channels: Sequence[int] | None = None
     use_depth: bool = True
@@ -55,6 +66,8 @@ class Recipe:
             raise InputError(f"object size is {sizes}, but it must be the least and the greatest")
         if sizes is not None and method == "hfrf":
             raise InputError("the hfrf method searches no scales, so it takes no object size")
+        if self.backbone and (self._classic or method == "hfrf"):
+            raise InputError(f"{method} on {self.settings.features} has no choice of backbone")
         asked = self.window is not None or self.leaf_depth is not None or not self.oblique
         if asked and (self._default or method in ("independent", "hfrf")):
             raise InputError(
@@ -74,7 +87,16 @@ class Recipe:
     def _default(self) -> bool:
         return self.settings.method == "full" and not self._classic
 
-    def suiting(self, dataset: Dataset) -> "Recipe":
+    def suiting(self, dataset: Dataset, weights: Path | None = None) -> "Recipe":
+        """With the choices made that depend on the data, and on the weights that the user has."""
+        recipe = self._unless_crops(dataset)
+        if recipe.backbone or not recipe._default or recipe.settings.effort != "balanced":
+            return recipe
+        classes = {i for sample in dataset for i in sample.objects.class_id[~sample.crowd].tolist()}
+        base = BASE.seems_in(weights) if weights else len(classes) >= MANY_CLASSES
+        return replace(recipe, backbone="base" if base else "small")
+
+    def _unless_crops(self, dataset: Dataset) -> "Recipe":
         """Crops show nothing around an object, and refinement would learn only their borders."""
         refined = self.settings.method == "full"
         if not (refined and are_crops([sample.objects for sample in dataset])):
@@ -100,10 +122,14 @@ class Recipe:
             return learned.searching(self.object_size, self.budget().cell)
         return learned
 
+    def _backbone(self) -> Backbone:
+        usual = EFFORTS[self.settings.effort].backbone
+        return replace(usual, release=RELEASES[self.backbone]) if self.backbone else usual
+
     def fetch(self, engine: Engine) -> None:
         """Load any weights now, so that their absence is reported before the slow work."""
         if not self._classic:
-            EFFORTS[self.settings.effort].backbone.load(engine.weights, device=engine.device)
+            self._backbone().load(engine.weights, device=engine.device)
 
     def features(
         self,
@@ -127,7 +153,7 @@ class Recipe:
         if self._classic:
             return ClassicFeatures.learn(views, depth, workers)
         interest = [_interest(*pair) for pair in zip(views, material.labels, strict=True)]
-        backbone = EFFORTS[self.settings.effort].backbone
+        backbone = self._backbone()
         learned = LearnedFeatures.learn(views, interest, backbone, engine, workers, random, depth)
         cache.trim()
         return learned

@@ -137,13 +137,9 @@ def _windows(size: tuple[int, int], side: float) -> Floats:
 def _support(model: Trained, found: Detections, scale: float) -> Floats:
     """For each detection, near 1 if it is sure and has the size of its class at this scale."""
     classes, count = model.objects.class_id, len(model.classes)
-    known, members = _log_sizes(model.objects.xyxy), np.bincount(classes, None, count).clip(1)
+    known, members = boxes.log_sizes(model.objects.xyxy), np.bincount(classes, None, count).clip(1)
     means = np.bincount(classes, known, count) / members
     spreads = np.sqrt(np.bincount(classes, (known - means[classes]) ** 2, count) / members)
-    misfit = _log_sizes(found.xyxy / scale) - means[found.class_id]
+    misfit = boxes.log_sizes(found.xyxy / scale) - means[found.class_id]
     misfit /= spreads[found.class_id] + SIZE_SLACK
     return found.confidence**CONFIDENCE_POWER * np.exp(-(misfit**2) / 2)
-
-
-def _log_sizes(xyxy: Floats) -> Floats:
-    return np.log(np.maximum(boxes.areas(xyxy), 1e-6)) / 2

@@ -104,7 +104,9 @@ class Trained:
 
     def facts(self) -> dict[str, Any]:
         """What `Detector.describe` says of voting methods alone."""
+        learned = self.features if isinstance(self.features, LearnedFeatures) else None
         return {
+            "backbone": learned and learned.backbone.release.repository,
             "cell_pixels": round(self.scale.step, 2),
             "scale_follows_image": self.scale.follows_image,
             "mirrored": self.symmetry.mirror,

@@ -13,14 +13,14 @@ from houghforest.errors import InputError
 from houghforest.features.intensity import Intensity
 from houghforest.features.pyramid import Layout, Pyramid
 from houghforest.features.scale import Resolution, Scale
-from houghforest.features.views import Frame, View
+from houghforest.features.views import Frame, Grid, View
 from houghforest.runtime import Workers
 from houghforest.training import collage
 from houghforest.training.pastes import Paste, labels_of
 from houghforest.training.portraits import portraits
 from houghforest.training.symmetry import Symmetry, learn_symmetry, lie_one_way, thumbnails
 from houghforest.training.truth import Truth, truths
-from houghforest.voting.examples import Labels
+from houghforest.voting.examples import Example, Labels
 
 MAX_CLASSES = 500
 SURVEYED_IMAGES, SURVEYED_OBJECTS = 100, 400
@@ -70,6 +70,10 @@ class Material:
     def labels(self) -> list[Labels]:
         """For each view."""
         return [labels_of(pastes, self.truths, self.scale) for pastes in self.pastes]
+
+    def examples(self, grids: Sequence[Grid]) -> list[Example]:
+        """From each view's grid."""
+        return [Example(*pair) for pair in zip(grids, self.labels, strict=True)]
 
 
 def prepare(
@@ -151,9 +155,8 @@ def _survey(
     intensity = Intensity.learn(rasters(), channels)
     names = labels[0].classes
     images = np.repeat(chosen, list(map(len, classes)))
-    symmetry = learn_symmetry(np.vstack(pictures), np.hstack(classes), images, names, mirror)
-    symmetry = symmetry._replace(turn=symmetry.turn and not lie_one_way(labels))
-    return intensity, symmetry, any(depths)
+    seen = np.vstack(pictures), np.hstack(classes), images
+    return intensity, learn_symmetry(*seen, names, mirror, lie_one_way(labels)), any(depths)
 
 
 def _choose_frames(
@@ -192,6 +195,7 @@ def _read_views(
 
     def read(image: int) -> list[View]:
         raster, (frames, pastes) = material.samples[image].read(), jobs[image]
+        material.intensity.check_range(raster)
         for view, paste in pastes:
             collage.paint(view, paste, raster, material.intensity)
         return [frame.view(raster, material.intensity, cell) for frame in frames]

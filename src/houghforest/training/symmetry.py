@@ -57,9 +57,17 @@ def lie_one_way(labels: Sequence[Detections]) -> bool:
 
 
 def learn_symmetry(
-    pictures: Floats, classes: Ints, images: Ints, names: Sequence[str], mirror: bool | None
+    pictures: Floats,
+    classes: Ints,
+    images: Ints,
+    names: Sequence[str],
+    mirror: bool | None,
+    one_way: bool = False,
 ) -> Symmetry:
-    """Compare each object, mirrored and turned, with the others. `mirror` is the user's choice."""
+    """Compare each object, mirrored and turned, with the others.
+
+    `mirror` is the user's choice, and `one_way` what `lie_one_way` says of the boxes.
+    """
     described = _describe(pictures)
     own = classes[:, None] == np.arange(len(names))
     # Neighbours in one image are often aligned, like parked cars, although the data has no "up".
@@ -79,7 +87,7 @@ def learn_symmetry(
     upright = (plain > turned[0] + 1e-4)[comparable]
     swaps = any(_swaps_classes(plain, other, classes) for other in turned)
     turn = len(upright) >= LEAST_OBJECTS and upright.mean() < UPRIGHT and not swaps
-    return Symmetry(mirror, bool(mirror and turn))
+    return Symmetry(mirror, bool(mirror and turn and not one_way))
 
 
 def _named_by_side(names: Sequence[str]) -> bool:

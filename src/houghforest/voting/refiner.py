@@ -101,9 +101,13 @@ class Refiner:
 
     def on(self, grid: Grid, folds: Ints | None = None) -> "Inspection":
         """Ready to look at boxes in a grid. With the fold of each cell, it looks out of fold."""
-        maps = _project(grid.features, self.projections.mean(0))
-        for fold in range(FOLDS if folds is not None else 0):
-            maps[folds == fold] = grid.features[folds == fold] @ self.projections[fold]
+        mean = self.projections.mean(0)
+        if folds is None:
+            return Inspection(self, grid, _project(grid.features, mean))
+        maps = np.empty((*folds.shape, mean.shape[1]), np.float32)
+        for fold in np.unique(folds):
+            projection = mean if fold == NO_FOLD else self.projections[fold]
+            maps[folds == fold] = grid.features[folds == fold] @ projection
         return Inspection(self, grid, maps)
 
     def _gradients(

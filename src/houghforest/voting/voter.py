@@ -72,7 +72,8 @@ class Voter:
 
     def space(self, grid: Grid) -> Floats:
         """`(classes, rows, columns)` at some bins a cell: each vote piled on its box's centre."""
-        ballot = self(grid).ballot
+        ballot = self.stage.cast(_rows(grid, self.parts))
+        ballot.keep_to(grid.valid)
         voted = decode(cell_centres(grid.size), ballot.vectors)
         weights = ballot.shares[:, 1:].T * ballot.presence / np.maximum(boxes.areas(voted), 1)
         edges = [np.linspace(0, cells, cells * BINS_PER_CELL + 1) for cells in grid.size[::-1]]

@@ -24,7 +24,7 @@ class Release(NamedTuple):
 
     def read(self, folder: Path | None = None) -> dict[str, Floats]:
         """The network's arrays, from `folder` or else downloaded once."""
-        path = self._download() if folder is None else folder / FILE if folder.is_dir() else folder
+        path = self._download() if folder is None else _file(folder)
         try:
             with path.open("rb") as file:
                 found = hashlib.file_digest(file, "sha256").hexdigest()
@@ -36,6 +36,11 @@ class Release(NamedTuple):
                 f"{found[:12]}, not {self.sha256[:12]}); download that file again"
             )
         return load_file(path)
+
+    def seems_in(self, folder: Path) -> bool:
+        """By the size of the file alone."""
+        path = _file(folder)
+        return path.is_file() and round(path.stat().st_size / 1e6) == self.megabytes
 
     def _download(self) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -54,6 +59,10 @@ class Release(NamedTuple):
             ) from error
 
 
+def _file(folder: Path) -> Path:
+    return folder / FILE if folder.is_dir() else folder
+
+
 SMALL = Release(
     "facebook/dinov2-with-registers-small",
     "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
@@ -68,3 +77,4 @@ BASE = Release(
     width=768,
     megabytes=346,
 )
+RELEASES = {"small": SMALL, "base": BASE}
