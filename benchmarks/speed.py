@@ -101,7 +101,7 @@ def backbone() -> Iterator[Row]:
     batch = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
     with torch.inference_mode():
         theirs = fastest(partial(reference, batch))
-    remark = f"8-bit arithmetic, windowed attention, {network.backbone.taps[-1]} of 12 blocks"
+    remark = f"8-bit arithmetic ({network.arithmetic}), sampled attention"
     ours = fastest(partial(network.tokens, pixels))
     yield f"backbone, {np.prod(TOKEN_GRID)} tokens", ours, "PyTorch", theirs, remark
 

@@ -12,9 +12,10 @@ from houghforest.features.depth import Depth
 from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.projection import Projection
 from houghforest.features.views import Grid, View
+from houghforest.features.vit.weights import BASE, SMALL
 from houghforest.runtime import Workers
 
-COMPONENTS = 192
+COMPONENTS = {SMALL: 192, BASE: 320}
 PROJECTION_SAMPLES = 8000
 
 
@@ -66,7 +67,8 @@ class LearnedFeatures:
             rows.reshape(len(own), -1)[np.repeat(np.arange(len(own)), own)]
             for rows, own in zip(tokens, counts, strict=True)
         ]
-        projection = Projection.learn(np.concatenate(drawn), COMPONENTS, random, workers)
+        size = COMPONENTS[backbone.release]
+        projection = Projection.learn(np.concatenate(drawn), size, random, workers)
         features, pairs = cls(backbone, projection, depth), list(zip(views, tokens, strict=True))
         return features, workers.map(lambda pair: features._grid(*pair), pairs)
 

@@ -122,14 +122,14 @@ class Recipe:
             return learned.searching(self.object_size, self.budget().cell)
         return learned
 
-    def _backbone(self) -> Backbone:
+    def network(self) -> Backbone:
         usual = EFFORTS[self.settings.effort].backbone
         return replace(usual, release=RELEASES[self.backbone]) if self.backbone else usual
 
     def fetch(self, engine: Engine) -> None:
         """Load any weights now, so that their absence is reported before the slow work."""
         if not self._classic:
-            self._backbone().load(engine.weights, device=engine.device)
+            self.network().load(engine.weights, device=engine.device)
 
     def features(
         self,
@@ -153,7 +153,7 @@ class Recipe:
         if self._classic:
             return ClassicFeatures.learn(views, depth, workers)
         interest = [_interest(*pair) for pair in zip(views, material.labels, strict=True)]
-        backbone = self._backbone()
+        backbone = self.network()
         learned = LearnedFeatures.learn(views, interest, backbone, engine, workers, random, depth)
         cache.trim()
         return learned

@@ -55,7 +55,8 @@ class Release(NamedTuple):
             raise InputError(
                 f"cannot download {FILE} from https://huggingface.co/{self.repository} "
                 f"({type(error).__name__}). Connect to the network, or fetch that file elsewhere "
-                "and name its folder with --weights, or train with --features classic"
+                "and name its folder with --weights, or train with "
+                + ("--features classic" if self == SMALL else "--backbone small")
             ) from error
 
 
