@@ -23,7 +23,7 @@ def is_fastest() -> bool:
 
 
 def build(weights: Mapping[str, Floats], taps: Sequence[int]) -> dict[str, Array]:
-    """The arrays that `Compiled` takes."""
+    """The arrays that `Compiled` takes. They are cached by name: see `dinov2._load`."""
     arrays = Embedding.of(weights)._asdict()
     for index in range(max(taps)):
         block = Block.of(weights, index)

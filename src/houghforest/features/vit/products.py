@@ -30,7 +30,7 @@ ZERO = 128
 """The left operand's bytes are unsigned, and this one stands for 0."""
 
 LEFT_LENGTH, RIGHT_LENGTH = 214, 146
-"""The greatest of a lane before rounding, which adds at most 4 to each."""
+"""The greatest of a lane before rounding, which adds at most 4 to each: 218 * 150 < 2**15."""
 
 single = np.float32
 
@@ -70,10 +70,8 @@ def panels(weights: Array) -> Array:
 
     Each run starts with the sums that cancel `ZERO`.
     """
-    runs = weights.reshape(-1, RUN, 4, weights.shape[1] // COLUMNS, COLUMNS).transpose(
-        3, 0, 1, 4, 2
-    )
-    runs = np.ascontiguousarray(runs)
+    runs = weights.reshape(-1, RUN, 4, weights.shape[1] // COLUMNS, COLUMNS)
+    runs = np.ascontiguousarray(runs.transpose(3, 0, 1, 4, 2))  # Panel, run, word, column, byte.
     starts = -ZERO * runs.reshape(*runs.shape[:-1], 2, 2).sum((2, 5), np.int32)[:, :, None]
     words = [starts.astype(np.int16).view(np.int32), runs.view(np.int32)]
     return np.concatenate(words, 2).reshape(-1, COLUMNS)
