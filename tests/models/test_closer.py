@@ -14,10 +14,15 @@ FRAME = Frame((0, 0, 400, 400), (40, 40), (-np.inf, -np.inf, np.inf, np.inf))
 
 
 @pytest.fixture(scope="module")
-def varied(scenes):
+def training(scenes):
     sides = (16, 22), (24, 36), (50, 70)
     parts = [scenes(2, i, classes=("disc",), side=side) for i, side in enumerate(sides)]
-    return hf.Detector().fit(replace(parts[0], samples=[x for part in parts for x in part]))
+    return replace(parts[0], samples=[x for part in parts for x in part])
+
+
+@pytest.fixture(scope="module")
+def varied(training):
+    return hf.Detector().fit(training)
 
 
 def squares(side, confidences):
@@ -65,6 +70,11 @@ def test_only_classes_of_many_sizes_get_a_closer_look(varied):
         {"settings": model.settings._replace(effort="fast")},
     ):
         assert not closer.can_look_closer(replace(model, **change))
+
+
+def test_a_pyramid_gets_none(varied, training):
+    model = hf.Detector(effort="fast", object_size=(16, 70)).fit(training).trained
+    assert not closer.can_look_closer(replace(model, settings=varied.settings))
 
 
 def test_a_closer_look_finds_each_object_once_whatever_its_size(varied, scenes, monkeypatch):

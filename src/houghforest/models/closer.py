@@ -7,6 +7,7 @@ of their class, if training had any. Where a class has one size, enlarging only 
 import numpy as np
 
 from houghforest.data import Detections, boxes
+from houghforest.features.pyramid import Pyramid
 from houghforest.features.scale import LARGEST_CELLS, MAX_ENLARGEMENT, Scale
 from houghforest.features.views import Frame
 from houghforest.models.trained import Trained
@@ -25,8 +26,9 @@ LEFT_TO_CLOSER = LARGEST_CELLS / 2
 
 
 def can_look_closer(model: Trained) -> bool:
-    method, features, effort, _ = model.settings
-    if (method, features) != ("full", "dinov2") or effort == "fast":
+    """Only the default method does, and not on a pyramid, whose levels cover all the sizes."""
+    method, _, effort, _ = model.settings
+    if method != "full" or effort == "fast" or isinstance(model.scale, Pyramid):
         return False
     objects = model.objects
     # Where objects grow with their images, sizes in pixels compare only within one.
