@@ -46,7 +46,11 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a small helper of inner loops: it is compiled into its callers, and may not allocate."""
+    """For a helper of inner loops: it is compiled into its callers, and may not allocate.
+
+    Prefer it for floats. A kernel that another calls exists in two copies, which may round
+    differently, and which of them runs depends on what was found in the cache.
+    """
     return cast(Function, numba.njit(**INLINED)(function))
 
 

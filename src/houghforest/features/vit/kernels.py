@@ -137,13 +137,13 @@ def tap(stream: Floats, out: Array) -> None:
             out[i, k] = _rounded(stream[i, k] * scale, -128, 127)
 
 
-@kernel
+@inlined
 def _norm(stream: Floats, levels: Array, steps: Floats) -> None:
     for i in range(len(stream)):
         steps[i] = quantise(stream[i], levels[i]) / _rms(stream[i])
 
 
-@kernel
+@inlined
 def _add(layer: Packed, sums: Array, steps: Floats, stream: Floats) -> None:
     for i in range(len(stream)):
         row, step = stream[i], steps[i]

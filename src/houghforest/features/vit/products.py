@@ -20,7 +20,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.jit import kernel
+from houghforest.jit import inlined, kernel
 
 ROWS, COLUMNS = 4, 16
 """Of a tile. A product's sides are multiples of these."""
@@ -45,7 +45,7 @@ def least_steps(weights: Floats) -> Floats:
     return np.sqrt(np.square(lanes).sum((1, 3)).max((0, 1))) / RIGHT_LENGTH
 
 
-@kernel
+@inlined
 def quantise(values: Floats, out: Array) -> np.float32:
     """Write a row of the left operand, and return its step."""
     peak, longest = np.int32(0), single(1e-20)
