@@ -10,6 +10,7 @@ from houghforest.data import Detections, boxes
 from houghforest.features.pyramid import Pyramid
 from houghforest.features.scale import LARGEST_CELLS, MAX_ENLARGEMENT, Scale
 from houghforest.features.views import Frame
+from houghforest.models.suggestion import doubt
 from houghforest.models.trained import Trained
 
 ZOOM = 1.5
@@ -18,8 +19,7 @@ VARIED = 0.35
 
 SMALL_CELLS = 4
 DOUBT_SHARE, LEAST_DOUBT = 0.2, 0.25
-"""A detection's doubt is `confidence * (1 - confidence)`. That of the small ones must pass this
-share of all the confidence in a frame, by this much."""
+"""The small detections' doubt must pass this share of all a frame's confidence, by this much."""
 
 LEFT_TO_CLOSER = LARGEST_CELLS / 2
 """The first search still answers for longer objects."""
@@ -43,8 +43,8 @@ def is_doubtful(found: Detections, frame: Frame, cell: int) -> bool:
     """Whether to search a frame again, given its detections. `cell` is a view's, in pixels."""
     if frame.level > 0 or frame.step.min() / ZOOM < cell / MAX_ENLARGEMENT:
         return False
-    small = found.confidence[boxes.areas(frame.to_cells(found.xyxy)) < SMALL_CELLS**2]
-    return bool(small @ (1 - small) > DOUBT_SHARE * found.confidence.sum() + LEAST_DOUBT)
+    small = found[boxes.areas(frame.to_cells(found.xyxy)) < SMALL_CELLS**2]
+    return bool(doubt(small) > DOUBT_SHARE * found.confidence.sum() + LEAST_DOUBT)
 
 
 def closer_frames(frame: Frame, scale: Scale) -> list[Frame]:

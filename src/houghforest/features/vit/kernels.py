@@ -166,9 +166,7 @@ def _softmax(logits: Array, bias: Array, odds: Floats, out: Array) -> None:
 
 @inlined
 def _gelu(x: np.float32) -> np.float32:
-    size, shortfall = _clipped(abs(x), 0, GELU_REACH), single(0)
-    for coefficient in _GELU_SHORTFALL:
-        shortfall = shortfall * size + coefficient
+    shortfall = _horner(_GELU_SHORTFALL, _clipped(abs(x), 0, GELU_REACH))
     return (x if x > single(0) else single(0)) - shortfall
 
 
@@ -177,10 +175,17 @@ def _exp(x: np.float32) -> np.float32:
     """Of a negative number, in steps that vectorise."""
     power = x * single(1 / np.log(2))
     power = power if power > single(-60) else single(-60)
-    whole, part = np.floor(power), single(0)
-    for coefficient in _POWER_OF_TWO:
-        part = part * (power - whole) + coefficient
+    whole = np.floor(power)
+    part = _horner(_POWER_OF_TWO, power - whole)
     return np.int32(single(part).view(np.int32) + (np.int32(whole) << 23)).view(single)
+
+
+@inlined
+def _horner(coefficients: tuple, x: np.float32) -> np.float32:
+    total = single(0)
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
 
 
 @inlined
