@@ -96,6 +96,8 @@ def test_a_dark_tile_is_no_cause_for_a_warning_but_a_dark_image_is(model, scenes
     assert len(model.predict(pixels, scale=1))
     with pytest.warns(hf.InputWarning, match="far below"):
         model.predict(pixels[:, 300:], scale=1)
+    with pytest.warns(hf.InputWarning, match="far below"):
+        model.hough_space(pixels[:, 300:], scale=1)
 
 
 def test_a_mosaic_is_learned_about_as_finely_as_its_parts():

@@ -236,6 +236,7 @@ class Detector:
     ) -> HoughSpace:
         """Where the votes in `image` place the centres of objects, as a map for each class."""
         raster, search = as_raster(image, depth), self._search()
+        search.model.intensity.check_range(raster)
         with one_thread_each():
             frames = search.frames(raster, choose_scale(search, [raster], scale).scale)
             return hough_space(self.trained, search.sightings(raster, frames), raster.size)
