@@ -18,9 +18,6 @@ def little_effort():
     with pytest.MonkeyPatch.context() as patch:
         small = efforts.CLASSIC_BUDGETS["fast"]._replace(collage_cells=(20_000, 20_000))
         patch.setitem(efforts.CLASSIC_BUDGETS, "fast", small)
-        tokens = efforts.EFFORTS["fast"]
-        budget = tokens.budget._replace(collage_cells=(1000, 1000))
-        patch.setitem(efforts.EFFORTS, "fast", tokens._replace(budget=budget))
         patch.setitem(efforts.PUBLISHED_FORESTS, "fast", (12, 0.15))
         yield
 
@@ -44,7 +41,7 @@ def test_every_method_finds_and_outlines_objects_and_survives_its_file(
     trained, scenes, tmp_path, method, features
 ):
     model, test = trained(method, features), scenes(4, seed=1)
-    assert ap50(model, test) > 0.6  # With so little effort, seeds differ by 0.2.
+    assert ap50(model, test) > 0.7
     model.save(tmp_path / "model.safetensors")
     found = model.predict(test[0].read(), masks=True)
     again = hf.load(tmp_path / "model.safetensors").predict(test[0].read())
