@@ -18,10 +18,10 @@ from threadpoolctl import threadpool_limits
 
 import houghforest as hf
 from benchmarks import common
-from houghforest.features import cache
-from houghforest.features.dinov2 import PATCH, Backbone, Network
-from houghforest.features.vit.weights import SMALL
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
+from houghforest.networks import cache
+from houghforest.networks.dinov2 import PATCH, Backbone, Network
+from houghforest.networks.weights import SMALL
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
 GROWTH = Growth(depth=15, leaf=20)

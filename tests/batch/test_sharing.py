@@ -14,8 +14,8 @@ import pytest
 import houghforest as hf
 from houghforest.cli import main
 from houghforest.data import boxes
-from houghforest.features import dinov2
-from houghforest.features.vit.session import PROVIDERS
+from houghforest.networks import dinov2
+from houghforest.networks.session import PROVIDERS
 
 FORKS_WHILE_BUSY = """
 import os, signal, sys, threading

@@ -5,7 +5,7 @@ import pytest
 
 import houghforest as hf
 from houghforest.data import boxes
-from houghforest.features.vit.weights import BASE, FILE, RELEASES
+from houghforest.networks.weights import BASE, FILE, RELEASES
 
 
 def with_classes(dataset, count):

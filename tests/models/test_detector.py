@@ -9,11 +9,11 @@ from safetensors.numpy import load_file, save_file
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
-from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.vit import graph
-from houghforest.features.vit.session import Session
-from houghforest.features.vit.weights import SMALL
 from houghforest.models import modelfile
+from houghforest.networks.dinov2 import Backbone, Network
+from houghforest.networks.session import Session
+from houghforest.networks.vit import graph
+from houghforest.networks.weights import SMALL
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ import numpy as np
 
 from houghforest.data.arrays import Array, Floats
 from houghforest.features.depth import Depth
-from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.projection import Projection
 from houghforest.features.views import Grid, View
-from houghforest.features.vit.weights import BASE, SMALL
+from houghforest.networks.dinov2 import PATCH, Backbone
+from houghforest.networks.weights import BASE, SMALL
 from houghforest.runtime import Workers
 
 COMPONENTS = {SMALL: 192, BASE: 320}

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from houghforest.features.classic import CELL
-from houghforest.features.dinov2 import PATCH, Backbone
 from houghforest.features.pyramid import Layout
 from houghforest.features.scale import Resolution
-from houghforest.features.vit.weights import BASE
+from houghforest.networks.dinov2 import PATCH, Backbone
+from houghforest.networks.weights import BASE
 from houghforest.training.material import Budget
 
 

@@ -10,15 +10,12 @@ import numpy as np
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError, InputWarning
-from houghforest.features import cache
 from houghforest.features.classic import ClassicFeatures
 from houghforest.features.depth import Depth
-from houghforest.features.dinov2 import Backbone
 from houghforest.features.learned import Engine, LearnedFeatures
 from houghforest.features.pyramid import Layout, Pyramid
 from houghforest.features.scale import Scale, are_crops
 from houghforest.features.views import Grid, View
-from houghforest.features.vit.weights import BASE, RELEASES
 from houghforest.models.choices import Size
 from houghforest.models.efforts import (
     CLASSIC_BUDGETS,
@@ -28,6 +25,9 @@ from houghforest.models.efforts import (
     PUBLISHED_FORESTS,
 )
 from houghforest.models.trained import Settings
+from houghforest.networks import cache
+from houghforest.networks.dinov2 import Backbone
+from houghforest.networks.weights import BASE, RELEASES
 from houghforest.runtime import Workers
 from houghforest.training.material import Budget, Material
 from houghforest.voting.candidates import Candidates

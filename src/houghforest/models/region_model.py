@@ -12,14 +12,14 @@ import numpy as np
 from houghforest.data import Dataset, Raster, Sample
 from houghforest.data.arrays import Bools, Ints, expect
 from houghforest.errors import InputError
-from houghforest.features import cache
-from houghforest.features.dinov2 import Backbone
 from houghforest.features.intensity import Intensity
 from houghforest.field.potentials import Evidence
 from houghforest.field.region_forest import LabelledImage, RegionForest, RegionGraph
 from houghforest.field.sampler import RESTARTS, Field, Labelling, most_probable
 from houghforest.field.samples import LEAST_SHARE, RegionSamples
 from houghforest.models.choices import Features
+from houghforest.networks import cache
+from houghforest.networks.dinov2 import Backbone
 from houghforest.regions.describer import Describer, Regions, Tokens, working_copy
 from houghforest.regions.hierarchy import Hierarchy
 from houghforest.regions.relations import VARIANTS, relate

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats, expect
-from houghforest.features.dinov2 import PATCH
 from houghforest.features.projection import Projection
 from houghforest.features.views import resize
+from houghforest.networks.dinov2 import PATCH
 from houghforest.regions import descriptors
 from houghforest.regions.basins import to_lab
 from houghforest.regions.hierarchy import Hierarchy, build_hierarchy

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats, Ints
-from houghforest.features.vit.folded import HEAD_WIDTH, NORM_EPSILON, NORMED_STEP
-from houghforest.features.vit.products import (
+from houghforest.jit import inlined, kernel
+from houghforest.networks.vit.folded import HEAD_WIDTH, NORM_EPSILON, NORMED_STEP
+from houghforest.networks.vit.products import (
     COLUMNS,
     ROWS,
     multiply_bytes,
@@ -20,7 +21,6 @@ from houghforest.features.vit.products import (
     quantise,
     single,
 )
-from houghforest.jit import inlined, kernel
 
 BATCH = 32
 SHORT_STEP = 1 / 128

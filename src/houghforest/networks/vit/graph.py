@@ -6,8 +6,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.features.vit.attention import GLOBAL_TOKENS
-from houghforest.features.vit.folded import (
+from houghforest.networks.vit.attention import GLOBAL_TOKENS
+from houghforest.networks.vit.folded import (
     HEAD_WIDTH,
     NORM_EPSILON,
     NORMED_STEP,

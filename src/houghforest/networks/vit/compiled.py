@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.features.vit.attention import GLOBAL_TOKENS, Windows
-from houghforest.features.vit.folded import Block, Embedding, Layer
-from houghforest.features.vit.kernels import Packed, attend, project, tap, update
-from houghforest.features.vit.products import ROWS, least_steps, panels
 from houghforest.jit import cpu_features
+from houghforest.networks.vit.attention import GLOBAL_TOKENS, Windows
+from houghforest.networks.vit.folded import Block, Embedding, Layer
+from houghforest.networks.vit.kernels import Packed, attend, project, tap, update
+from houghforest.networks.vit.products import ROWS, least_steps, panels
 
 LAYERS = "triple", "mix", "widen", "narrow"
 CACHE_LINE = 64

@@ -3,12 +3,12 @@ import pytest
 from skimage import data
 
 from houghforest.errors import InputError
-from houghforest.features import cache, dinov2
-from houghforest.features.dinov2 import Backbone, Network
-from houghforest.features.vit import attention, compiled, folded, graph
-from houghforest.features.vit.session import Session
-from houghforest.features.vit.weights import FILE, SMALL
 from houghforest.jit import cpu_features
+from houghforest.networks import cache, dinov2
+from houghforest.networks.dinov2 import Backbone, Network
+from houghforest.networks.session import Session
+from houghforest.networks.vit import attention, compiled, folded, graph
+from houghforest.networks.weights import FILE, SMALL
 
 WHOLE = Backbone(taps=(6, 12), window=64)
 

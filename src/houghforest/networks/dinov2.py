@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.features import cache
-from houghforest.features.vit import attention, compiled
-from houghforest.features.vit.session import Session
-from houghforest.features.vit.weights import RELEASES, SMALL, Release
+from houghforest.networks import cache
+from houghforest.networks.session import Session
+from houghforest.networks.vit import attention, compiled
+from houghforest.networks.weights import RELEASES, SMALL, Release
 
 PATCH = 14
 BLOCKS = 12
@@ -117,7 +117,7 @@ def _load(backbone: Backbone, weights: Path | None, threads: int, device: str) -
     read = partial(backbone.release.read, weights)
 
     def build_graph() -> dict[str, Array]:
-        from houghforest.features.vit import graph
+        from houghforest.networks.vit import graph
 
         return {"graph": np.frombuffer(graph.build(read(), taps, quantised), np.uint8)}
 

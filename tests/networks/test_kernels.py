@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import erf, softmax
 
-from houghforest.features.vit import compiled, kernels, products
-from houghforest.features.vit.folded import Layer
 from houghforest.jit import cpu_features
+from houghforest.networks.vit import compiled, kernels, products
+from houghforest.networks.vit.folded import Layer
 
 pytestmark = pytest.mark.skipif("avx2" not in cpu_features(), reason="needs AVX2")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from houghforest.data.arrays import Array, Floats
 from houghforest.errors import InputError
-from houghforest.features.vit.attention import Windows
+from houghforest.networks.vit.attention import Windows
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 

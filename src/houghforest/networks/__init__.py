@@ -1,0 +1,1 @@
+"""Pretrained networks, their weights, and what runs them."""
