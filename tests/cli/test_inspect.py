@@ -6,7 +6,9 @@ from PIL import Image
 
 from houghforest.cli import main
 from houghforest.cli.label_summary import describe_labels
+from houghforest.errors import InputWarning
 from houghforest.io import read_dataset
+from houghforest.io.problems import warn_of_problems
 from houghforest.report.pictures import class_colour
 
 TABLE = """filename,class,xmin,ymin,xmax,ymax,difficult
@@ -41,9 +43,10 @@ def test_the_text_names_each_problems_file(labels, capsys):
     assert "3 images (2 missing or unusable)" in text
 
 
-def test_the_short_form_has_a_line_for_each_kind(labels, capsys):
-    describe_labels(read_dataset(labels), "Training on")
-    missing, clipped, _ = capsys.readouterr().err.replace("Warning: ", "").splitlines()
+def test_the_short_form_says_each_kind_once(labels):
+    with pytest.warns(InputWarning) as said:
+        warn_of_problems(describe_labels(read_dataset(labels), "Training on"))
+    missing, clipped = (str(warning.message) for warning in said)
     assert missing.startswith("missing image (2), such as gone.png: not found")
     assert clipped.startswith("clipped box (1): a.png")
 

@@ -1,6 +1,7 @@
 """Reading a command's labels, and what the commands say about them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from houghforest.cli.console import note, plural, say, table
 from houghforest.data import Dataset
 from houghforest.data.combine import combine
 from houghforest.io import read_dataset
+from houghforest.io.problems import problems_by_kind, warn_of_problems
 
 SPLITS = {"train": "training", "val": "validation", "test": "test"}
 EXAMPLES = 10
@@ -19,10 +21,12 @@ def read_training(data: Sequence[Path], images: Path | None) -> Dataset:
     return combine([read_dataset(path, images).for_training() for path in data])
 
 
-def describe_labels(dataset: Dataset, doing: str) -> None:
-    """Say which images are used, and in a line for each kind what reading mended or left out."""
-    for kind, lines in _problems_by_kind(dataset).items():
-        note(f"{kind} ({len(lines):,}){', such as' if lines[1:] else ':'} {lines[0]}", "Warning")
+def describe_labels(dataset: Dataset, doing: str) -> Dataset:
+    """Say what reading mended or left out, and which images are used.
+
+    Returns the dataset without its problems, so that `fit` does not repeat them.
+    """
+    warn_of_problems(dataset)
     splits = " and ".join(SPLITS[s] for s in SPLITS if any(each.split == s for each in dataset))
     objects = sum(len(sample.objects) for sample in dataset)
     note(
@@ -30,6 +34,7 @@ def describe_labels(dataset: Dataset, doing: str) -> None:
         + (splits and f" of the {splits} split")
         + (f" with {plural(objects, 'object')}" if objects else "")
     )
+    return replace(dataset, problems=())
 
 
 def print_census(counts: dict[str, Any]) -> None:
@@ -64,17 +69,9 @@ def print_problems(dataset: Dataset) -> None:
     """The first few problems of each kind, with their files."""
     if not dataset.problems:
         say("\nNo problems.")
-    for kind, lines in _problems_by_kind(dataset).items():
+    for kind, lines in problems_by_kind(dataset).items():
         say(f"\n{kind} ({len(lines):,})")
         for line in lines[:EXAMPLES]:
             say(f"  {line}")
         if lines[EXAMPLES:]:
             say(f"  and {len(lines) - EXAMPLES:,} more, which --json lists")
-
-
-def _problems_by_kind(dataset: Dataset) -> dict[str, list[str]]:
-    """The commonest kind comes first."""
-    kinds: dict[str, list[str]] = {}
-    for kind, file, detail in dataset.problems:
-        kinds.setdefault(kind, []).append(f"{file}: {detail}")
-    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
