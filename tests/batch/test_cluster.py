@@ -3,6 +3,8 @@ import signal
 import socket
 import subprocess
 import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,38 @@ def test_the_command_writes_what_a_local_run_does(client, folder, capsys):
     assert Path("far.json").read_bytes() == Path("near.json").read_bytes()
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert not [name for own in plugins.values() for name in own if "houghforest" in name]
+
+
+def test_an_images_warning_reaches_the_user_in_every_run(client, folder, model):
+    def warn_of_each_image():
+        predict = hf.Detector.predict
+
+        def doubting(self, raster, **settings):
+            if "doubtful" in raster.name:
+                warnings.warn(f"{raster.name}: is doubtful", hf.InputWarning, stacklevel=1)
+            return predict(self, raster, **settings)
+
+        hf.Detector.predict = doubting
+
+    client.run(warn_of_each_image)
+    Path("images/scene3_000.png").rename("doubtful.png")
+    for _ in range(3):
+        with pytest.warns(hf.InputWarning, match=r"doubtful\.png: is doubtful"):
+            assert len(list(hf.predict_files(model, "doubtful.png", client=client))) == 1
+
+
+def test_a_failed_setup_is_reported_and_leaves_no_model_behind(client, folder):
+    model = hf.load("model.safetensors")
+    model.prepare = partial(hf.load, "absent")
+    with pytest.raises(hf.InputError, match=r"on a Dask worker: .*absent"):
+        list(hf.predict_files(model, "images", client=client))
+    held = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+    assert not [name for name in held if "houghforest" in name]
+
+
+def test_an_address_is_not_taken_for_a_client(model):
+    with pytest.raises(hf.InputError, match="client is of type str"):
+        hf.predict_files(model, "images", client="tcp://127.0.0.1:8786")
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(client, folder, model, assert_equal):

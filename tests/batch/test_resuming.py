@@ -124,6 +124,25 @@ def test_a_file_that_is_no_journal_is_left_alone(folder):
     assert contents(".") == before
 
 
+@pytest.mark.parametrize("damage", ["header", "pages", "length"])
+def test_a_damaged_journal_is_named_and_can_be_discarded(damage, stopped, searched, capsys):
+    whole = (journal := Path("found.json.journal")).read_bytes()
+    kept = {"header": 0, "pages": 4096, "length": 5000}[damage]
+    journal.write_bytes(whole[:kept] + b"\xa5" * (len(whole) - kept) * (damage != "length"))
+    assert run(stopped) == 1 and "journal: is damaged; discard" in capsys.readouterr().err
+    assert run(f"{stopped} --restart") == 0 and len(searched) == 12 and not journal.exists()
+
+
+def test_a_run_leaves_the_temporary_files_of_another_alone(folder, monkeypatch):
+    line = "predict model.safetensors images --counts counts.csv --overlays pictures -o"
+    others, statuses = [f"{line} b.json"], []
+    monkeypatch.setattr(
+        "houghforest.cli.console.say", lambda _: others and statuses.append(run(others.pop()))
+    )
+    assert run(f"{line} a.json") == 0 and statuses == [0]
+    assert len(Path("counts.csv").read_bytes().splitlines()) == 13 and not list(Path().glob(".*"))
+
+
 def test_an_outcome_comes_back_exactly(folder, model, assert_equal):
     image = find_images(["images"])[0]
     found, size = model.predict(image.path, confidence=0, masks=True), hf.PixelSize(1, 2, "µm")

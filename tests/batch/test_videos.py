@@ -28,6 +28,13 @@ def test_each_frame_has_its_result_its_time_and_its_place_in_the_annotated_video
     assert (annotated.rate, len(list(annotated.stills()))) == (5, 3)
 
 
+def test_an_annotated_video_is_not_searched_after_it_was_moved(folder, model):
+    assert main(["predict", "model.safetensors", "clip.mp4", "--overlays", "out"]) == 0
+    Path("out/clip.mp4").rename("shown.mp4")
+    with pytest.warns(hf.InputWarning, match="shown.mp4: left out as houghforest's own"):
+        assert len(list(hf.predict_files(model, "*.mp4"))) == 6
+
+
 def test_frames_come_back_in_their_colours(tmp_path):
     colours = np.array([(200, 30, 30), (30, 30, 200)], np.uint8)
     with writing_video(path := tmp_path / "ä b.mp4", 25) as add:

@@ -44,15 +44,53 @@ def test_measurements_use_the_pixel_size_of_the_file(project, run, scenes):
 def test_a_bad_image_is_reported_and_the_rest_are_processed(project, run):
     (project / "new/scene2_001.png").write_bytes(b"not a picture")
     status, _, err = run("predict cells.safetensors new -o found.json --counts counts.csv")
-    assert status == 1 and "scene2_001.png" in err and "1 of 4 images failed" in err
+    assert status == 1 and "scene2_001.png" in err and "1 input could not be searched" in err
     assert len(json.loads(Path("found.json").read_text())["images"]) == len(rows("counts.csv")) == 3
 
 
-def test_a_second_run_replaces_its_own_results_and_does_not_search_them(project, run):
-    line = "predict cells.safetensors new --overlays new/pictures --counts counts.csv"
-    line += " -o new/outlines --format labels"
-    assert run(line).status == run(line).status == 0
-    assert len(rows("counts.csv")) == 4
+def test_results_are_never_searched_wherever_they_are(project, run, monkeypatch):
+    monkeypatch.chdir("new")
+    predict = "predict ../cells.safetensors"
+    first = run(f"{predict} . -o . --format labels --overlays pictures")
+    assert first.status == 0 and "Total in 4 images" in first.out
+    assert run(f"{predict} . -o . --format labels --overlays pictures")[:2] == first[:2]
+    for line in (
+        "votes ../cells.safetensors scene2_000.png -o votes.png",
+        "explain ../cells.safetensors scene2_000.png -o why.jpg",
+        "inspect ../train.json -o sheet.jpg",
+    ):
+        assert run(line).status == 0
+    Path("pictures").rename("day2")
+    Path("scene2_000_masks.png").rename("renamed.png")
+    monkeypatch.setenv("XDG_STATE_HOME", str(project / "another computer"))
+    for inputs in ".", " ".join(map(str, sorted(Path().iterdir()))):
+        status, out, err = run(f"{predict} {inputs}")
+        assert (status, out) == first[:2] and "and 6 more: left out as houghforest's own" in err
+
+
+def test_images_in_the_output_folder_are_searched(project, run):
+    Path("new/day2").mkdir()
+    Path("new/scene2_000.png").rename("new/day2/a.png")
+    for _ in range(2):
+        status, out, _ = run("predict cells.safetensors new -o new/day2 --overlays new/day2")
+        assert status == 0 and "day2/a.png" in out and "Total in 4 images" in out
+
+
+def test_an_edited_result_is_replaced_only_on_request(project, run):
+    line = "predict cells.safetensors new -o new --format labels"
+    run(line)
+    Image.new("L", (192, 144)).save(edited := Path("new/scene2_000_masks.png"))
+    before = edited.read_bytes()
+    status, _, err = run(line)
+    assert status == 1 and "--overwrite" in err and edited.read_bytes() == before
+    assert run(f"{line} --overwrite").status == 0 and edited.read_bytes() != before
+
+
+@pytest.mark.parametrize("command", ["predict", "suggest"])
+def test_a_broken_link_is_named_and_fails_the_command(project, run, command):
+    Path("new/day2").symlink_to("/unmounted/day2")
+    status, out, err = run(f"{command} cells.safetensors new")
+    assert status == 1 and "scene2_003.png" in out and "day2: is a broken link" in err
 
 
 def test_a_mistyped_image_does_not_empty_the_earlier_results(project, run):

@@ -1,7 +1,8 @@
+import errno
+
 import pytest
 
-from houghforest.errors import InputError
-from houghforest.io.inputs import find_images
+from houghforest.errors import InputError, InputWarning
 from houghforest.io.output import Guard, atomic_write, names_a_file
 
 
@@ -68,19 +69,17 @@ def test_without_a_state_folder_files_are_written_and_not_replaced(tmp_path, mon
         Guard().check(tmp_path / "found")
 
 
-def test_inputs_come_once_in_natural_order_without_results_or_depth_maps(export):
-    names = ["images/10.jpg", "images/2.JPG", "depth/2.png", "out/2.jpg", "images/._2.jpg", "a.txt"]
-    root = export(dict.fromkeys(names, b""))
-    images = find_images([root, root / "images/*", root / "images/10.jpg"], skip=[root / "out"])
-    assert [image.name for image in images] == ["2.JPG", "10.jpg"]
+def test_a_failure_names_the_output_and_not_its_temporary_file(tmp_path):
+    path = tmp_path / "cells.safetensors"
+    with pytest.raises(InputError) as raised, Guard().writing(path) as outer, atomic_write(outer):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert str(raised.value) == f"{path}: cannot be written: No space left on device"
 
 
-def test_inputs_with_one_name_get_distinct_stems(export):
-    root = export(dict.fromkeys(["a/1.jpg", "b/1.jpg", "b/1.png", "b/[x].png"], b""))
-    images = find_images([root / "a", root / "b/1.*", root / "b/[x].png"])
-    assert [image.stem for image in images] == ["a/1", "b/1.jpg", "b/1.png", "b/[x]"]
-
-
-def test_a_pattern_without_images_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"\*\.jpg: no images"):
-        find_images([tmp_path / "*.jpg"])
+def test_two_runs_that_write_one_file_both_finish_and_the_last_says_so(tmp_path):
+    path = tmp_path / "counts.csv"
+    first, second = (Guard(lock=tmp_path / f"{name}.journal") for name in "ab")
+    with pytest.warns(InputWarning, match="another run"), first.writing(path) as temporary:
+        temporary.write_text("first")
+        second.write(path, b"second")
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "first")

@@ -1,19 +1,22 @@
 """A job spread over the workers of a Dask cluster."""
 
 import ctypes
-import pickle
 import platform
 import time
 import uuid
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from houghforest.batch.job import Job, Outcome, Task
-from houghforest.errors import InputError
+from houghforest.errors import InputError, InputWarning
+from houghforest.io.inputs import warn
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, get_worker
@@ -24,6 +27,8 @@ AHEAD = 4
 """Tasks in flight for each thread of the cluster, so that none waits for its next."""
 
 CONNECT_SECONDS, RECOUNT_SECONDS = 10, 5
+
+_warned: ContextVar[list[str]] = ContextVar("warned")
 
 
 @contextmanager
@@ -45,7 +50,28 @@ class _Carrier(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         _reuse_freed_memory()
+        # A worker inside the user's own process warns the user already.
+        if not worker.address.startswith("inproc:"):
+            _collect_warnings()
         self.job.model.prepare()
+
+
+@cache
+def _collect_warnings() -> None:
+    """From now on, a task's warnings go back with its result, and not to the worker's log.
+
+    `warnings.catch_warnings` would mix up those of the worker's threads.
+    """
+    show = warnings.showwarning
+
+    def collect(message: Any, category: type[Warning], *where: Any, **named: Any) -> None:
+        if issubclass(category, InputWarning) and (warned := _warned.get(None)) is not None:
+            warned.append(str(message))
+        else:
+            show(message, category, *where, **named)
+
+    warnings.showwarning = collect
+    warnings.simplefilter("always", InputWarning)
 
 
 def _reuse_freed_memory() -> None:
@@ -65,10 +91,7 @@ def spread(
     flying: deque[tuple[Any, Task | None]] = deque()
     room, counted = 0, -float("inf")
     try:
-        client.register_plugin(_Carrier(job), name=name)
-    except (ImportError, AttributeError, pickle.UnpicklingError) as error:
-        raise InputError(f"every worker needs this version of houghforest ({error})") from error
-    try:
+        _register(client, _Carrier(job), name)
         for task in tasks:
             if task and isinstance(task.source, Path):
                 task = task._replace(source=task.source.absolute())
@@ -84,20 +107,40 @@ def spread(
     finally:
         flying.clear()
         if client.status == "running":
-            with suppress(OSError):
+            # Also after a failed setup, or the scheduler would send the job to each new worker.
+            with suppress(Exception):
                 client.unregister_worker_plugin(name)
 
 
-def _run(name: str, *task: Any) -> Outcome | InputError | None:
+def _register(client: Any, carrier: _Carrier, name: str) -> None:
+    try:
+        client.register_plugin(carrier, name=name)
+    except InputError as error:
+        raise InputError(f"on a Dask worker: {error}") from error
+    # Unpickling a model on another version can end in any type of error.
+    except Exception as error:
+        raise InputError(
+            f"the Dask workers could not take the model ({error}); each needs this version of "
+            "houghforest"
+        ) from error
+
+
+def _run(name: str, *task: Any) -> tuple[Outcome | InputError | None, list[str]]:
     carrier: Any = get_worker().plugins[name]
-    return carrier.job(Task(*task))
+    token = _warned.set(warned := list[str]())
+    try:
+        return carrier.job(Task(*task)), warned
+    finally:
+        _warned.reset(token)
 
 
 def _result(future: Any, task: Task | None) -> Outcome | InputError | None:
     if task is None:
         return None
     try:
-        return future.result()
+        outcome, warned = future.result()
     except KilledWorker:
-        what = task.source if isinstance(task.source, Path) else "a frame of a video"
-        return InputError(f"{what}: each worker that took it died; it may need more memory")
+        return InputError(f"{task.name}: each worker that took it died; it may need more memory")
+    for message in warned:
+        warn(message)
+    return outcome

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from houghforest.data import Detections, PixelSize
-from houghforest.data.arrays import Array
+from houghforest.data import Detections, PixelSize, Raster
 from houghforest.errors import InputError
 from houghforest.io.images import as_raster
 from houghforest.models.choices import StatedScale
@@ -16,8 +15,13 @@ from houghforest.runtime import Progress, silent
 class Task(NamedTuple):
     """An image file or the pixels of a frame, and the scale to search it at."""
 
-    source: Path | Array
+    source: Path | Raster
     scale: StatedScale
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return str(self.source) if isinstance(self.source, Path) else self.source.name
 
 
 class Outcome(NamedTuple):
@@ -59,4 +63,6 @@ class Job:
             )
         except InputError as error:
             return error
+        except MemoryError:
+            return InputError(f"{task.name}: there is not enough memory to search it")
         return Outcome(found, raster.pixel_size)

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,22 @@ from houghforest.data import Crop, Detections, PixelSize
 from houghforest.errors import InputError
 from houghforest.io.files import reading
 from houghforest.io.inputs import ImageFile
+from houghforest.io.output import is_remembered, remember, writing_to
 
-_APPLICATION = int.from_bytes(b"hgfj")
+_APPLICATION = b"hgfj"
+_APPLICATION_IN_HEADER = slice(68, 72)
+_DAMAGED = "is damaged; discard the stopped run's results with --restart"
+
+
+class _Damaged(InputError):
+    """SQLite cannot make sense of the file."""
 
 
 class Journal:
     """Each image's outcome, under its `key_of`."""
 
     def __init__(self, path: Path, database: sqlite3.Connection, classes: tuple[str, ...]) -> None:
-        self._path, self._database, self._classes = path, database, classes
+        self.path, self._database, self._classes = path, database, classes
 
     def count(self) -> int:
         """How many outcomes it holds."""
@@ -31,35 +38,41 @@ class Journal:
 
     def get(self, key: str | None) -> Outcome | None:
         """The outcome of an image that has not changed since."""
-        with reading(self._path, "a journal (--restart discards it)"):
+        with reading(self.path, "a journal (--restart discards it)"):
             query = "SELECT facts, arrays FROM outcomes WHERE image = ?"
             row = self._database.execute(query, [key]).fetchone()
             return row and _unpacked(row[0], row[1], self._classes)
 
     def add(self, key: str | None, outcome: Outcome) -> None:
         """Keep an outcome. A kill leaves it whole or absent."""
-        with _writing(self._path):
+        with _writing(self.path):
             row = key, *_packed(outcome)
             self._database.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
 
 
 @contextmanager
 def open_journal(
-    path: Path, classes: tuple[str, ...], settings: Mapping[str, object], restart: bool = False
+    path: Path,
+    classes: tuple[str, ...],
+    settings: Mapping[str, object],
+    restart: bool = False,
+    overwrite: bool = False,
 ) -> Iterator[Journal]:
     """The journal at `path`, locked. It is deleted when the block ends, unless that is cut short.
 
     Args:
         settings: All that decides the results, under the names that a message should use.
-        restart: Discard what an earlier run left.
+        restart: Discard what an earlier run left, even if it is damaged.
+        overwrite: With `restart`, discard a damaged file that cannot be told to be a journal too.
     """
     new_folders = [folder for folder in path.absolute().parents if not os.path.lexists(folder)]
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, timeout=0, isolation_level=None)
+    try:
+        database = _open(path, settings, restart)
+    except _Damaged:
+        _discard(path, restart, overwrite)
+        database = _open(path, settings, restart)
     with closing(database):
-        with _writing(path):
-            _take(path, database, {name: str(value) for name, value in settings.items()}, restart)
+        remember(path)
         journal, finished = Journal(path, database, classes), False
         try:
             yield journal
@@ -73,14 +86,43 @@ def open_journal(
                         folder.rmdir()
 
 
+def _open(path: Path, settings: Mapping[str, object], restart: bool) -> sqlite3.Connection:
+    with _writing(path), ExitStack() as on_failure:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(path, timeout=0, isolation_level=None)
+        on_failure.callback(database.close)
+        _take(path, database, {name: str(value) for name, value in settings.items()}, restart)
+        on_failure.pop_all()
+    return database
+
+
+def _discard(path: Path, restart: bool, overwrite: bool) -> None:
+    """Delete a damaged journal, if the user asked for that."""
+    with writing_to(path):
+        with path.open("rb") as file:
+            has_our_header = file.read(100)[_APPLICATION_IN_HEADER] == _APPLICATION
+        if not (has_our_header or is_remembered(path) or overwrite):
+            raise InputError(
+                f"{path}: is damaged, or is no journal of houghforest's; choose another output, "
+                "or discard it with --restart --overwrite"
+            )
+        if not restart:
+            raise _Damaged(f"{path}: {_DAMAGED}")
+        Path(f"{path}-wal").unlink(missing_ok=True)
+        path.unlink()
+
+
 def _take(path: Path, database: sqlite3.Connection, now: dict[str, str], restart: bool) -> None:
-    """Lock the journal until it is closed, and make sure that it is of this very job."""
+    """Lock the journal until it is closed, and make sure that it is sound and of this very job."""
+    application = int.from_bytes(_APPLICATION)
     database.execute("PRAGMA locking_mode = EXCLUSIVE")
     is_used = database.execute("SELECT 1 FROM sqlite_master").fetchone()
-    if is_used and database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+    if is_used and database.execute("PRAGMA application_id").fetchone()[0] != application:
         raise InputError(f"{path}: is not a journal of houghforest's; choose another output")
+    if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        raise _Damaged(f"{path}: {_DAMAGED}")
     database.executescript(
-        f"""PRAGMA application_id = {_APPLICATION};
+        f"""PRAGMA application_id = {application};
         PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
         CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
         CREATE TABLE IF NOT EXISTS outcomes (image TEXT PRIMARY KEY, facts TEXT, arrays BLOB);"""
@@ -101,12 +143,16 @@ def _take(path: Path, database: sqlite3.Connection, now: dict[str, str], restart
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise InputError(f"{path}: another run is writing these results") from error
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be written: {cause}") from error
+        with writing_to(path):
+            yield
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        # Text that is not UTF-8 fails in Python, and so has no code.
+        match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
+            case sqlite3.SQLITE_BUSY:
+                raise InputError(f"{path}: another run is writing these results") from error
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_ERROR:
+                raise _Damaged(f"{path}: {_DAMAGED}") from error
+        raise InputError(f"{path}: cannot be written: {error}") from error
 
 
 def key_of(image: ImageFile) -> str | None:

@@ -1,22 +1,21 @@
 """Folders, patterns and videos as one stream of results, in order and in bounded memory."""
 
-import warnings
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import groupby
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from houghforest.batch.job import Job, Outcome, Task
 from houghforest.batch.journal import Journal, key_of
 from houghforest.data import Detections, PixelSize, Raster
-from houghforest.data.arrays import Array
-from houghforest.errors import InputError, InputWarning
-from houghforest.io.files import is_image, is_video
+from houghforest.errors import InputError
+from houghforest.io.files import is_video
 from houghforest.io.images import as_raster
-from houghforest.io.inputs import ImageFile, find_images
+from houghforest.io.inputs import Failed, ImageFile, find_images, warn
 from houghforest.models.choices import StatedScale
 from houghforest.models.detector import Detector
 from houghforest.runtime import Progress, Workers, silent, thread_count
@@ -26,8 +25,6 @@ LARGE_FILE_BYTES = 2**25
 
 GLIMPSES = 6
 """The frames that decide a video's scale."""
-
-Failed = Callable[[InputError], None]
 
 
 class Finding(NamedTuple):
@@ -44,7 +41,7 @@ class Finding(NamedTuple):
     image: ImageFile
     found: Detections
     pixel_size: PixelSize | None
-    source: Path | Array
+    source: Path | Raster
     resumed: bool = False
 
     def read(self) -> Raster:
@@ -70,15 +67,25 @@ def predict_files(
         every: Of a video, search one frame in this many.
         client: A `dask.distributed.Client`, whose workers see the images at the same paths.
     """
-    files = find_files([inputs] if isinstance(inputs, str | Path) else inputs)
-    warn = partial(warnings.warn, category=InputWarning)
+    is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
+    paths: list[Any] = list(inputs) if is_many else [inputs]  # type: ignore[arg-type]
+    _expect("model", model, Detector, "a Detector; hf.load(path) reads one from its file")
+    for path in paths:
+        _expect("an input", path, str | os.PathLike, "a path; model.predict_many takes pixels")
+    _expect("confidence", confidence, Real | None, "a number")
+    _expect("scale", scale, Real | str | None, "a number or 'image'")
+    _expect("every", every, Integral, "a whole number")
+    if client is not None:
+        from houghforest.batch.cluster import Client
+
+        _expect("client", client, Client, "a dask.distributed.Client(address)")
     job = Job(model, confidence, masks, scale, every)
-    return findings(job, files, lambda error: warn(str(error)), client, progress=progress)
+    return findings(job, find_images(paths, videos=True), warn, client, progress=progress)
 
 
-def find_files(inputs: Iterable[str | Path], skip: Iterable[Path] = ()) -> list[ImageFile]:
-    """`find_images`, with the videos."""
-    return find_images(inputs, skip, lambda path: is_image(path) or is_video(path))
+def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is of type {type(value).__name__}, but it must be {wanted}")
 
 
 def is_lone_image(files: Sequence[ImageFile]) -> bool:
@@ -167,6 +174,6 @@ def _tasks_in(
         for number, seconds, pixels in video.stills(job.every):
             progress("Frames of the video", number + 1, video.length)
             frame = file._replace(name=f"{file.name}#{number}", frame=(number, seconds))
-            yield frame, Task(pixels, scale)
+            yield frame, Task(Raster(pixels, name=str(file.path)), scale)
     except InputError as error:
         failed(error)

@@ -42,8 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_, **__: console.note(str(message), "Warning")
             return app(arguments)
-    except InputError as error:
-        console.error(str(error))
+    except (InputError, OSError) as error:
+        console.error(error)
         return 1
     except KeyboardInterrupt:
         console.note("Stopped.")

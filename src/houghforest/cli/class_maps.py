@@ -10,8 +10,9 @@ from houghforest.cli.outputs import NOTHING_WRITTEN, Outputs
 from houghforest.data import Raster
 from houghforest.data.arrays import Ints
 from houghforest.errors import InputError
+from houghforest.io.files import is_video
 from houghforest.io.images import indexed_png, read_image
-from houghforest.io.inputs import ImageFile
+from houghforest.io.inputs import Failed, ImageFile
 from houghforest.io.output import Guard, names_a_file
 from houghforest.models.segmenter import Segmenter
 from houghforest.report.class_map import class_shares, draw_class_map
@@ -26,9 +27,10 @@ def write_class_maps(
     images: Sequence[ImageFile],
     outputs: Outputs,
     guard: Guard,
+    failed: Failed,
     progress: Progress,
-) -> int:
-    """An indexed PNG and an overlay for each image; returns how many images failed.
+) -> None:
+    """An indexed PNG and an overlay for each image.
 
     Overlays go to `--overlays`, or else to the folder `overlays` beside the maps.
     """
@@ -41,6 +43,8 @@ def write_class_maps(
     model.prepare()
 
     def attempt(image: ImageFile) -> tuple[Raster, Ints] | InputError:
+        if is_video(image.path):
+            return InputError(f"{image.path}: this model takes no video; save its frames as images")
         try:
             raster = read_image(image.path)
             return raster, model.predict(raster)
@@ -51,7 +55,7 @@ def write_class_maps(
     for number, result in enumerate(Workers(model.jobs).stream(attempt, images)):
         progress("Labelling pixels", number + 1, len(images))
         if isinstance(result, InputError):
-            console.error(result)
+            failed(result)
             failures += 1
             continue
         image, (raster, classes) = images[number], result
@@ -63,7 +67,6 @@ def write_class_maps(
         console.say(f"{image.name}: {', '.join(shares.values()) or 'nothing'}")
     if failures == len(images):
         raise InputError(NOTHING_WRITTEN)
-    return failures
 
 
 def _checked(outputs: Outputs, model: Segmenter) -> Path | None:

@@ -30,6 +30,22 @@ def error(cause: object) -> None:
     note(str(cause), "Error", "bold red")
 
 
+class Failures:
+    """Prints the error of each file that fails, while the command goes on with the others."""
+
+    count = 0
+
+    def __call__(self, cause: object) -> None:
+        self.count += 1
+        error(cause)
+
+    def exit_status(self) -> int:
+        """1, with a reminder, if any failed."""
+        if self.count:
+            error(f"{plural(self.count, 'input')} could not be searched; see above")
+        return 1 if self.count else 0
+
+
 def print_json(result: object) -> None:
     """Print one JSON document, for programs."""
     out.out(json.dumps(result, indent=2))

@@ -68,18 +68,19 @@ def _announce(*words: object) -> None:
 def _write_halves(folder: Path, guard: "Guard") -> None:
     """Save each half of scikit-image's coins (from the Brooklyn Museum) with a COCO file."""
     import numpy as np
+    from PIL import Image
     from skimage.data import coins
 
     from houghforest.data import Detections, boxes
     from houghforest.io.inputs import ImageFile
     from houghforest.io.writers import open_writer
-    from houghforest.report.pictures import save_picture
 
     upper, lower = np.split(boxes.as_boxes(COINS.split()), 2)
     halves = {"train": (coins()[:CUT], upper), "test": (coins()[CUT:], lower - [0, CUT] * 2)}
     for name, (pixels, xyxy) in halves.items():
         image = ImageFile(folder / "images" / f"{name}.png", f"{name}.png", name)
-        save_picture(pixels, image.path, guard)
+        with guard.writing(image.path, result=False) as temporary:
+            Image.fromarray(pixels).save(temporary)
         size, count = pixels.shape[::-1], len(xyxy)
         labels = Detections(xyxy, np.zeros(count, int), np.ones(count), ("coin",), size)
         with open_writer(folder / f"{name}.json", [image], labels.classes, guard=guard) as write:

@@ -51,10 +51,10 @@ def explain(
 
     if at and number:
         raise InputError("--at and --object each choose a detection; give one of them")
+    if output:
+        check_picture(output, Guard([model, image], overwrite))
     training = read_training(data, images) if data else None
     guard = Guard([model, image, *(training.files if training else ())], overwrite)
-    if output:
-        check_picture(output, guard)
     with showing_progress() as progress:
         trained, raster = load_detector(model, weights=weights), read_image(image)
         least = 0 if at else None

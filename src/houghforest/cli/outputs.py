@@ -84,53 +84,49 @@ class Outputs:
         if len(set(files)) < len(files):
             raise InputError("-o, --counts and --measurements each need a file of their own")
 
-    def tidy(self, files: Sequence["ImageFile"]) -> None:
-        """Delete the half-written files of a run that was killed."""
-        from houghforest.io.output import remove_leftovers
-
-        tables = [self.output / f"detections.{end}" for end in ("json", "csv") if self.output]
-        remove_leftovers([*self.paths, *tables])
-        if self.overlays:
-            from houghforest.report.overlay_files import overlay_paths
-
-            remove_leftovers(overlay_paths(self.overlays, files).values())
-
     @contextmanager
     def open(self, files: Sequence["ImageFile"], job: "Job", guard: "Guard") -> Iterator[Write]:
         """Check every target, and give `write(finding)`."""
         from houghforest.io.files import is_video
+        from houghforest.io.output import writing_to
         from houghforest.io.writers import open_writer
 
         classes, ids = job.model.classes, job.model.category_ids
-        writers: list[Write] = []
+        writers: list[tuple[Path, Write]] = []
         with ExitStack() as stack:
             if self.output:
                 label = stack.enter_context(
                     open_writer(self.output, files, classes, ids, format=self.format, guard=guard)
                 )
-                writers.append(lambda one: label(one.image, one.found))
+                writers.append((self.output, lambda one: label(one.image, one.found)))
             if self.counts:
                 from houghforest.io.tables import count_table
 
                 timed = any(is_video(file.path) for file in files)
                 count = stack.enter_context(count_table(self.counts, classes, guard, timed))
-                writers.append(lambda one: count(one.image.name, one.found, one.image.frame))
+                writers.append(
+                    (self.counts, lambda one: count(one.image.name, one.found, one.image.frame))
+                )
             if self.measurements:
                 from houghforest.io.tables import object_table, parse_pixel_size
 
                 pixel_size = parse_pixel_size(self.pixel_size) if self.pixel_size else None
                 measure = stack.enter_context(object_table(self.measurements, job.masks, guard))
-                writers.append(
-                    lambda one: measure(one.image.name, one.found, pixel_size or one.pixel_size)
-                )
+
+                def measure_objects(one: "Finding") -> None:
+                    measure(one.image.name, one.found, pixel_size or one.pixel_size)
+
+                writers.append((self.measurements, measure_objects))
             if self.overlays:
                 from houghforest.report.overlay_files import overlay_writer
 
                 overlays = overlay_writer(self.overlays, files, job.every, guard)
-                writers.append(stack.enter_context(overlays))
+                writers.append((self.overlays, stack.enter_context(overlays)))
 
             def write(finding: "Finding") -> None:
-                for writer in writers:
-                    writer(finding)
+                for path, writer in writers:
+                    # Else the file that was opened last would be blamed.
+                    with writing_to(path):
+                        writer(finding)
 
             yield write

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from houghforest.batch.job import Job
     from houghforest.batch.journal import Journal
     from houghforest.batch.stream import Finding
-    from houghforest.io.inputs import ImageFile
+    from houghforest.io.inputs import Failed, ImageFile
     from houghforest.io.output import Guard
     from houghforest.runtime import Progress
 
@@ -60,22 +60,24 @@ def predict(
         Discard the results of a run that was stopped.
     """
     from houghforest.batch.job import Job
-    from houghforest.batch.stream import find_files
     from houghforest.cli.progress import showing_progress
+    from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
     from houghforest.models.detector import Detector
     from houghforest.models.loading import load
 
     outputs = outputs or Outputs()
     outputs.check()
-    files = find_files(inputs, skip=outputs.paths)
-    guard = Guard([model, *(file.path for file in files)], overwrite)
+    failed = console.Failures()
+    files = find_images(inputs, failed, videos=True)
+    given = [model, *(file.path for file in files)]
     with showing_progress() as progress:
         trained = load(model, jobs=jobs, weights=weights, device=device)
         if isinstance(trained, Detector):
             job = Job(trained, confidence, masks or outputs.format == "labels", scale, every)
-            with _journal(model, job, files, outputs, restart) as journal:
-                failed = _find_objects(job, files, outputs, guard, journal, scheduler, progress)
+            with _journal(model, job, files, outputs, restart, overwrite) as journal:
+                guard = Guard(given, overwrite, lock=journal.path if journal else None)
+                _find_objects(job, files, outputs, guard, journal, scheduler, failed, progress)
         else:
             from houghforest.cli.class_maps import write_class_maps
 
@@ -84,12 +86,10 @@ def predict(
                     f"{model}: gives a class to every pixel, and has no confidence, --scale or "
                     "--scheduler"
                 )
-            failed = write_class_maps(trained, files, outputs, guard, progress)
+            write_class_maps(trained, files, outputs, Guard(given, overwrite), failed, progress)
     for path in outputs.paths:
         console.note(f"Wrote {path}")
-    if failed:
-        console.error(f"{failed:,} of {console.plural(len(files), 'image')} failed; see above")
-    return 1 if failed else 0
+    return failed.exit_status()
 
 
 def _find_objects(
@@ -99,26 +99,18 @@ def _find_objects(
     guard: "Guard",
     journal: "Journal | None",
     scheduler: str | None,
+    failed: "Failed",
     progress: "Progress",
-) -> int:
-    """Search, print and write. Returns how many files failed."""
+) -> None:
+    """Search, print and write."""
     from houghforest.batch.stream import findings
 
-    failures = 0
-
-    def failed(error: InputError) -> None:
-        nonlocal failures
-        failures += 1
-        console.error(error)
-
-    outputs.tidy(files)
     with outputs.open(files, job, guard) as write, _client(scheduler) as client:
         if known := journal and journal.count():
             console.note(f"Resuming after {console.plural(known, 'result')}.")
         with closing(findings(job, files, failed, client, journal, progress)) as results:
             if not _report(results, write):
                 raise InputError(NOTHING_WRITTEN)
-    return min(failures, len(files))
 
 
 @contextmanager
@@ -135,7 +127,12 @@ def _client(scheduler: str | None) -> Iterator[Any]:
 
 
 def _journal(
-    model: Path, job: "Job", files: Sequence["ImageFile"], outputs: Outputs, restart: bool
+    model: Path,
+    job: "Job",
+    files: Sequence["ImageFile"],
+    outputs: Outputs,
+    restart: bool,
+    overwrite: bool,
 ) -> AbstractContextManager["Journal | None"]:
     """The journal, with all that a run must share with the one that it resumes."""
     from houghforest.batch.journal import open_journal
@@ -155,23 +152,26 @@ def _journal(
         "--device": job.model.device,
         "--overlays": outputs.overlays and outputs.overlays.resolve(),
     }
-    return open_journal(outputs.journal, job.model.classes, settings, restart)
+    return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
 
 
 def _report(results: Iterable["Finding"], write: Write) -> int:
     """Write and print each result, and then the totals. Returns how many there were."""
+    from houghforest.io.output import writing_to
+
+    say = writing_to("the standard output")(console.say)
     totals: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     for finding in results:
         write(finding)
         counts, scale = finding.found.counts, finding.found.scale or 1
         remark = "" if USUAL_SCALES[0] <= scale <= USUAL_SCALES[1] else f" (at scale {scale:.3g})"
-        console.say(f"{finding.image.name}: {_listed(counts)}{remark}")
+        say(f"{finding.image.name}: {_listed(counts)}{remark}")
         totals.update(counts)
         kinds["frame" if finding.image.frame else "image"] += 1
     if kinds.total() > 1:
         searched = " and ".join(console.plural(count, kind) for kind, count in kinds.items())
-        console.say(f"Total in {searched}: {_listed(totals)}")
+        say(f"Total in {searched}: {_listed(totals)}")
     return kinds.total()
 
 

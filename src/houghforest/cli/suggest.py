@@ -42,6 +42,7 @@ def suggest(
     from houghforest.batch.job import Job
     from houghforest.batch.stream import findings
     from houghforest.cli.progress import showing_progress
+    from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
     from houghforest.metrics.counting import passes
     from houghforest.models.loading import load_detector
@@ -49,12 +50,14 @@ def suggest(
 
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder of images")
+    failed = console.Failures()
+    images = find_images([folder], failed)
     with showing_progress() as progress:
         trained = load_detector(model, jobs=jobs, weights=weights)
-        images = _spread(_unlabelled(folder, trained.training_images), max(among, count))
+        images = _spread(_unlabelled(images, folder, trained.training_images), max(among, count))
         Guard().check(*(image.path.with_suffix(".json") for image in images))
         job = Job(trained, confidence=0)
-        results = findings(job, images, console.error, progress=progress)
+        results = findings(job, images, failed, progress=progress)
         seen = [(result.image, result.found) for result in results]
     rows = []
     for image, found in heapq.nlargest(count, seen, key=lambda result: doubt(result[1])):
@@ -69,16 +72,15 @@ def suggest(
             "and correct each, or tick 'accepted' if it is right.\n"
             f"Then train again. If your other labels are elsewhere, name both: train DATA {place}"
         )
-    return 0 if len(seen) == len(images) else 1
+    return failed.exit_status()
 
 
-def _unlabelled(folder: Path, training_images: Collection[str]) -> list["ImageFile"]:
-    from houghforest.io.inputs import find_images
-    from houghforest.io.lookup import is_mask
+def _unlabelled(
+    images: list["ImageFile"], folder: Path, training_images: Collection[str]
+) -> list["ImageFile"]:
     from houghforest.io.suggestions import has_label_file
 
     known = {Path(name).name for name in training_images}
-    images = [image for image in find_images([folder]) if not is_mask(image.path)]
     free = [i for i in images if i.path.name not in known and not has_label_file(i.path)]
     summary = f"{folder}: {len(free):,} of {console.plural(len(images), 'image')}"
     if not free:

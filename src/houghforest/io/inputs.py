@@ -1,17 +1,19 @@
 """The images that a command's files, folders and patterns stand for."""
 
-import glob
 import os
-from collections import Counter
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from houghforest.errors import InputError
-from houghforest.io.files import is_image, natural_order, walk
+from houghforest.errors import InputError, InputWarning
+from houghforest.io.listing import Listing
 from houghforest.io.lookup import plain
 
-Wanted = Callable[[Path | str], bool]
+Failed = Callable[[InputError], None]
+
+NAMES_SHOWN = 5
 
 
 class ImageFile(NamedTuple):
@@ -30,25 +32,59 @@ class ImageFile(NamedTuple):
     frame: tuple[int, float] | None = None
 
 
-def find_images(
-    inputs: Iterable[str | Path], skip: Iterable[Path] = (), wanted: Wanted = is_image
-) -> list[ImageFile]:
-    """Each image once, in order. Folders are searched to any depth, but not those in `skip`.
+def warn(problem: object) -> None:
+    """The `Failed` of a Python program, which goes on with the other files."""
+    warnings.warn(str(problem), InputWarning, stacklevel=3)
 
-    A file that is named outright is listed whether or not it exists, so that it fails in its turn.
-    `wanted` tells by their names which other files count.
+
+def find_images(
+    inputs: Iterable[str | Path], failed: Failed = warn, *, videos: bool = False
+) -> list[ImageFile]:
+    """Each image once, in order. Folders are searched to any depth.
+
+    Files that are left out by design give a warning. Those that cannot be searched go to `failed`.
     """
-    skipped = {folder.resolve() for folder in skip}
-    paths = [path for given in inputs for path in _expand(Path(given), skipped, wanted)]
-    if not paths:
-        raise InputError("no images were given")
-    unique = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 (keeps links)
-    try:
-        root = os.path.commonpath([path.parent for path in unique])
-        names = [path.relative_to(root).as_posix() for path in unique]
-    except ValueError:  # Several drives on Windows.
-        names = [path.as_posix().replace(":", "").lstrip("/") for path in unique]
+    listings = {given: Listing(Path(given), videos) for given in inputs}
+    for given, listing in listings.items():
+        if not (listing.files or listing.left_out or listing.failed):
+            raise InputError(f"{given}: no images were found there")
+    unique: dict[str, Path] = {}
+    for listing in listings.values():
+        for path in listing.files:
+            unique.setdefault(_place(path), path)
+    for listing in listings.values():
+        for path, cause in listing.failed.items():
+            if _place(path) not in unique:
+                failed(InputError(f"{path}: {cause}"))
+    left_out = (item for listing in listings.values() for item in listing.left_out.items())
+    _name_left_out({path: reason for path, reason in left_out if _place(path) not in unique})
+    if not unique:
+        raise InputError("there are no images to search")
+    names = _names(list(unique.values()))
     return list(map(ImageFile, unique.values(), names, unique_stems(names)))
+
+
+def _place(path: Path) -> str:
+    """The same however its folder is reached. A link to a file is an input of its own."""
+    return os.path.realpath(path.parent) + os.sep + path.name
+
+
+def _name_left_out(reasons: dict[Path, str]) -> None:
+    by_reason = defaultdict(list)
+    for path, reason in reasons.items():
+        by_reason[reason].append(str(path))
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+        warn(f"{', '.join(names[:NAMES_SHOWN])}{more}: left out as {reason}")
+
+
+def _names(paths: list[Path]) -> list[str]:
+    paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (keeps links)
+    try:
+        root = os.path.commonpath([path.parent for path in paths])
+        return [path.relative_to(root).as_posix() for path in paths]
+    except ValueError:  # Several drives on Windows.
+        return [path.as_posix().replace(":", "").lstrip("/") for path in paths]
 
 
 def unique_stems(names: list[str]) -> list[str]:
@@ -62,31 +98,3 @@ def unique_stems(names: list[str]) -> list[str]:
         taken.add(plain(stem))
         stems.append(stem)
     return stems
-
-
-def _expand(given: Path, skip: set[Path], wanted: Wanted) -> list[Path]:
-    if os.path.isdir(given):  # noqa: PTH112 (never raises)
-        found = _in_folder(given, skip, wanted)
-    elif os.path.lexists(given) or not any(mark in str(given) for mark in "*?["):
-        return [given]
-    else:
-        matches = sorted(glob.glob(str(given), recursive=True), key=natural_order)  # noqa: PTH207
-        found = [Path(match) for match in matches if wanted(match)]
-    if not found:
-        raise InputError(f"{given}: no images were found there")
-    return found
-
-
-def _in_folder(folder: Path, skip: set[Path], wanted: Wanted) -> list[Path]:
-    """The folder's images, without earlier results and the maps that accompany `images/`."""
-    files = [path for path in walk(folder) if wanted(path)]
-    parents = {path.parent for path in files}
-    above = {place for parent in parents for place in (parent, *parent.parents)}
-    left_out = {
-        place
-        for place in above - {folder, *folder.parents}
-        if place.resolve() in skip
-        or (place.name in ("depth", "labels", "masks") and place.with_name("images") in above)
-    }
-    kept = {parent for parent in parents if left_out.isdisjoint((parent, *parent.parents))}
-    return [path for path in files if path.parent in kept]

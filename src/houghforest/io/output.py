@@ -5,53 +5,57 @@ import os
 import re
 import secrets
 import sqlite3
-from collections import defaultdict
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_state_path
 
-from houghforest.errors import InputError
+from houghforest.errors import InputError, InputWarning
 from houghforest.io.files import is_image, is_video
+from houghforest.io.provenance import mark_as_result
 
 _REMEMBERED_FILES = 2_000_000
 _DOCUMENT_NAME = re.compile(r"\.((geo)?json|[ct]sv|xml|zip|roi|txt|xlsx|html?|ya?ml|pdf)$", re.I)
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Gives a temporary path, which becomes `path` only if the block ends without an error."""
+def writing_to(path: Path | str) -> Iterator[None]:
+    """Turns a failure of the disk into an `InputError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str], lock: Path | None = None) -> Iterator[Path]:
+    """Gives a temporary path, which becomes `path` only if the block ends without an error.
+
+    Args:
+        lock: A file that no other process can hold meanwhile. The temporary path is then the same
+            each time, so that what a killed run left there goes when the run is repeated.
+    """
     path = Path(path)
     check_writable(path)
     target = path.resolve()
-    temporary = target.with_name(f"{_prefix(target)}-{secrets.token_hex(4)}.part{target.suffix}")
+    owner = os.fsencode(lock.resolve() / target.name) if lock else secrets.token_bytes()
+    temporary = target.with_name(f".{hashlib.sha256(owner).hexdigest()[:16]}.part{path.suffix}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch()
-        yield temporary
-        temporary.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+        with writing_to(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            temporary.unlink(missing_ok=True)
+            temporary.touch(exist_ok=False)
+            yield temporary
+            temporary.replace(target)
+    except InputError as error:
+        # Whatever wrote to the temporary file knew it by no other name.
+        error.args = (str(error).replace(str(temporary), str(path)),)
+        raise
     finally:
         with suppress(OSError):
             temporary.unlink()
-
-
-def remove_leftovers(paths: Iterable[Path]) -> None:
-    """Delete the temporary files that killed processes were writing for these paths."""
-    prefixes = defaultdict(set)
-    for target in map(Path.resolve, paths):
-        prefixes[target.parent].add(_prefix(target))
-    for folder, known in prefixes.items():
-        with suppress(OSError):
-            for leftover in folder.glob(".*-*.part*"):
-                if leftover.name.partition("-")[0] in known:
-                    leftover.unlink()
-
-
-def _prefix(target: Path) -> str:
-    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}"
 
 
 class Guard:
@@ -63,11 +67,14 @@ class Guard:
     Args:
         inputs: Files that are never replaced, not even with `overwrite`.
         overwrite: Replace other files, whoever wrote them.
+        lock: As for `atomic_write`.
     """
 
-    def __init__(self, inputs: Iterable[Path | None] = (), overwrite: bool = False) -> None:
+    def __init__(
+        self, inputs: Iterable[Path | None] = (), overwrite: bool = False, lock: Path | None = None
+    ) -> None:
         self._inputs = {_identity(path) for path in inputs if path} - {None}
-        self.overwrite = overwrite
+        self.overwrite, self._lock = overwrite, lock
 
     def check(self, *paths: Path) -> None:
         """Raises `InputError` if any of these may not be written. Call it before slow work."""
@@ -77,20 +84,29 @@ class Guard:
                 continue
             if identity in self._inputs:
                 raise InputError(f"{path}: is an input of this command; choose another output")
-            if not self.overwrite and not is_ours(path):
+            if not self.overwrite and not is_remembered(path, content=path):
                 raise InputError(
                     f"{path}: exists, and houghforest did not write it or it was edited since; "
                     "choose another output, or replace it with --overwrite"
                 )
 
     @contextmanager
-    def writing(self, path: Path) -> Iterator[Path]:
-        """`atomic_write`, with the check before and after the block, and the file noted as ours."""
+    def writing(self, path: Path, *, result: bool = True) -> Iterator[Path]:
+        """`atomic_write`, with the check before and after the block, and the file noted as ours.
+
+        A picture or video that is a `result` is marked, so that it is never taken for an input.
+        """
         self.check(path)
-        with atomic_write(path) as temporary:
+        before = _identity(path)
+        with atomic_write(path, self._lock) as temporary:
             yield temporary
+            if result:
+                mark_as_result(temporary)
             self.check(path)
-            _remember(_fingerprint(path, temporary))
+            if _identity(path) not in (before, None):
+                message = f"{path}: was written by another run meanwhile, and is now replaced"
+                warnings.warn(message, InputWarning, stacklevel=3)
+            remember(path, temporary)
 
     def write(self, path: Path, content: bytes) -> None:
         """Writes a whole file."""
@@ -98,19 +114,21 @@ class Guard:
             temporary.write_bytes(content)
 
 
-def is_ours(path: Path) -> bool:
-    """Whether a `Guard` wrote this file, and it is unchanged."""
-    with suppress(OSError, sqlite3.Error), _ledger() as ledger:
-        query = "SELECT 1 FROM written WHERE fingerprint = ?"
-        return bool(ledger.execute(query, [_fingerprint(path, path)]).fetchone())
-    return False
-
-
-def _remember(fingerprint: bytes) -> None:
+def remember(path: Path, content: Path | None = None) -> None:
+    """Note that we put this content at `path`; or, without one, a file that keeps changing."""
     # With no ledger the file is merely not ours next time, which errs on the safe side.
     with suppress(OSError, sqlite3.Error), _ledger() as ledger:
+        fingerprint = _fingerprint(path, content)
         row = ledger.execute("REPLACE INTO written VALUES (?)", [fingerprint]).lastrowid or 0
         ledger.execute("DELETE FROM written WHERE rowid < ?", [row - _REMEMBERED_FILES])
+
+
+def is_remembered(path: Path, content: Path | None = None) -> bool:
+    """Whether `remember` was told the same."""
+    with suppress(OSError, sqlite3.Error), _ledger() as ledger:
+        query = "SELECT 1 FROM written WHERE fingerprint = ?"
+        return bool(ledger.execute(query, [_fingerprint(path, content)]).fetchone())
+    return False
 
 
 @contextmanager
@@ -122,9 +140,11 @@ def _ledger() -> Iterator[sqlite3.Connection]:
         yield ledger
 
 
-def _fingerprint(path: Path, content: Path) -> bytes:
-    with content.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
+def _fingerprint(path: Path, content: Path | None) -> bytes:
+    digest = hashlib.sha256(b"any content")
+    if content:
+        with content.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
     digest.update(os.fsencode(path.resolve()))
     return digest.digest()[:16]
 

@@ -17,17 +17,12 @@ SLOWEST_RATE = 1.0
 """Frames a second. Sparser frames make a time-lapse."""
 
 
-def overlay_paths(folder: Path, files: Sequence[ImageFile]) -> dict[Path, Path]:
-    """Each input's overlay."""
-    return {f.path: folder / f"{f.stem}.{'mp4' if is_video(f.path) else 'jpg'}" for f in files}
-
-
 @contextmanager
 def overlay_writer(
     folder: Path, files: Sequence[ImageFile], every: int, guard: Guard
 ) -> Iterator[Callable[[Finding], None]]:
     """Checks every target, and gives `write(finding)`. A video's frames must come together."""
-    paths = overlay_paths(folder, files)
+    paths = {f.path: folder / f"{f.stem}.{'mp4' if is_video(f.path) else 'jpg'}" for f in files}
     guard.check(*paths.values())
     filming: dict[Path, Callable[[Array], None]] = {}
 
