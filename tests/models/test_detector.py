@@ -71,9 +71,10 @@ def test_blank_images_of_any_shape_hold_nothing(model, size):
     assert len(model.predict(np.full((*size, 3), 110, np.uint8))) == 0
 
 
-def test_nothing_is_found_where_there_is_no_data(model, scene):
+def test_an_image_without_data_has_no_count(model, scene):
     pixels = scene.read().pixels
-    assert len(model.predict(Raster(pixels, np.zeros(pixels.shape[:2], bool)), confidence=0)) == 0
+    with pytest.raises(hf.InputError, match="no data"):
+        model.predict(Raster(pixels, np.zeros(pixels.shape[:2], bool)))
 
 
 def test_votes_come_from_the_object_and_from_labels_of_its_class(model, scene):

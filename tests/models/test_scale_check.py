@@ -86,18 +86,14 @@ def test_tiles_without_data_are_skipped(model, scenes, views):
     valid = np.indices((150, 2000))[1] < 200
     found = model.predict(Raster(sample.read().pixels, valid), masks=True, scale=1)
     assert len(views) == 1 and len(found) and not (found.mask & ~valid).any()
-    assert not len(model.predict(Raster(sample.read().pixels, valid & False), masks=True))
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_dark_tile_is_no_cause_for_a_warning_but_a_dark_image_is(model, scenes):
+def test_a_dark_tile_is_no_cause_for_a_warning(model, scenes):
     pixels = scenes(1, 2, size=(1300, 150), objects=(30, 30))[0].read().pixels.copy()
     pixels[:, 300:] //= 32
     assert len(model.predict(pixels, scale=1))
-    with pytest.warns(hf.InputWarning, match="far below"):
-        model.predict(pixels[:, 300:], scale=1)
-    with pytest.warns(hf.InputWarning, match="far below"):
-        model.hough_space(pixels[:, 300:], scale=1)
+    assert model.predict(pixels[:, 300:], scale=1).size == (1000, 150)
 
 
 def test_a_mosaic_is_learned_about_as_finely_as_its_parts():

@@ -11,11 +11,19 @@ from houghforest.report.viewing import at_zoom, close_ups
 
 
 @pytest.mark.parametrize("bands", [1, 2, 3, 5])
-@pytest.mark.parametrize(("dtype", "top"), [("u1", 40), ("u2", 4095), ("f4", 0.01)])
-def test_dim_and_deep_images_use_the_whole_range(bands, dtype, top):
+@pytest.mark.parametrize(("dtype", "top"), [("u2", 4095), ("f4", 0.01)])
+def test_deep_images_use_the_whole_range(bands, dtype, top):
     ramp = np.linspace(0, top, 1600 * bands).reshape(40, 40, bands).astype(dtype)
     rgb = at_zoom(Raster(ramp), 1)
     assert (rgb.shape, rgb.dtype, rgb.min()) == ((40, 40, 3), np.uint8, 0) and rgb.max() > 250
+
+
+@pytest.mark.parametrize(
+    "factor", [np.uint8(1), np.uint16(257), np.float32(1), np.float32(1 / 255)]
+)
+def test_a_dark_8_bit_picture_is_shown_as_it_is_in_any_type(factor):
+    dark = np.random.default_rng(0).integers(0, 20, (40, 40, 3), np.uint8)
+    assert np.array_equal(at_zoom(Raster(dark * factor), 1), dark)
 
 
 def test_an_image_without_any_data_is_black():

@@ -11,6 +11,7 @@ import numpy as np
 from houghforest.data.arrays import Array, Bools, Floats
 
 _BLOCK_SIDE = 2048
+_PATCHES = 12
 
 
 class PixelSize(NamedTuple):
@@ -32,6 +33,7 @@ class Raster:
         pixel_size: Where the file states one.
         name: What messages call the image.
         stack: What the bands are, such as "31 slices", if the file does not call them channels.
+        full_scale: The value of white, such as 4095 for 12 bits in 16, once a model has decided.
     """
 
     pixels: Array
@@ -40,6 +42,7 @@ class Raster:
     pixel_size: PixelSize | None = None
     name: str = "image"
     stack: str = ""
+    full_scale: float | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -55,6 +58,18 @@ class Raster:
         """Every `step`-th row and column, of the whole image or of a window as `part` takes."""
         x0, y0, x1, y1 = window or (0, 0, *self.size)
         return self._at(slice(y0, y1, step), slice(x0, x1, step))
+
+    def sample(self, side: int) -> "Raster":
+        """About `side` x `side` pixels, from all over the image."""
+        return self.thinned(self.step_for(side))
+
+    def step_for(self, side: int) -> int:
+        """The step of `thinned` that leaves about `side` x `side` pixels."""
+        return max(1, round(np.sqrt(self.size[0] * self.size[1]) / side))
+
+    def mapped(self, change: Callable[["Raster"], "Raster"]) -> "Raster":
+        """The image after a change that treats each pixel by itself. A lazy image stays lazy."""
+        return change(self)
 
     def _at(self, rows: slice, columns: slice) -> "Raster":
         return replace(
@@ -79,7 +94,7 @@ class LazyRaster(Raster):
     def __init__(self, size: tuple[int, int], read: Callable[[tuple[int, ...]], Raster]) -> None:
         corner = read((0, 0, 1, 1))
         vars(self).update(name=corner.name, pixel_size=corner.pixel_size, stack=corner.stack)
-        vars(self).update(_size=size, _read=read, _corner=corner)
+        vars(self).update(_size=size, _read=read, _corner=corner, full_scale=corner.full_scale)
 
     def __repr__(self) -> str:
         return f"<LazyRaster {self.name}: {self._size[0]} x {self._size[1]}>"
@@ -111,6 +126,18 @@ class LazyRaster(Raster):
             place = np.s_[row : row + side // step, column : column + side // step]
             pixels[place], valid[place] = block.pixels, block.valid is None or block.valid
         return replace(corner, pixels=pixels, valid=None if valid.all() else valid)
+
+    def sample(self, side: int) -> Raster:
+        """A grid of patches, since even a thinned copy would decode the whole file."""
+        patch = min(side // _PATCHES, *self._size)
+        xs, ys = (np.linspace(0, size - patch, _PATCHES + 2, dtype=int) for size in self._size)
+        parts = [self.part((x, y, x + patch, y + patch)) for y, x in product(ys[1:-1], xs[1:-1])]
+        valid = [np.ones((patch, patch), bool) if p.valid is None else p.valid for p in parts]
+        pixels = np.vstack([part.pixels for part in parts])
+        return replace(self._corner, pixels=pixels, valid=np.vstack(valid))
+
+    def mapped(self, change: Callable[[Raster], Raster]) -> Raster:
+        return LazyRaster(self._size, lambda window: change(self._read(window)))
 
     @cached_property
     def _whole(self) -> Raster:

@@ -166,7 +166,7 @@ class Detector:
                 found = model.find(raster, self.weights)
                 found = found if masks else replace(found, outlines=None)
                 return found[found.confidence >= least[found.class_id]]
-            model.intensity.check_range(raster)
+            raster = model.intensity.conform(raster)
             search = self._search(progress)
             chosen, seen = choose_scale(search, [raster], scale)
             sightings = seen or search.sightings(raster, search.frames(raster, chosen))
@@ -236,7 +236,7 @@ class Detector:
     ) -> HoughSpace:
         """Where the votes in `image` place the centres of objects, as a map for each class."""
         raster, search = as_raster(image, depth), self._search()
-        search.model.intensity.check_range(raster)
+        raster = search.model.intensity.conform(raster)
         with one_thread_each():
             frames = search.frames(raster, choose_scale(search, [raster], scale).scale)
             return hough_space(self.trained, search.sightings(raster, frames), raster.size)

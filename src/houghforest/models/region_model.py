@@ -79,7 +79,7 @@ class RegionReader:
         return cls(intensity, backbone, Describer.learn(images, tokens, settings.seed, workers))
 
     def read(self, raster: Raster, weights: Path | None, *, remember: bool = False) -> Regions:
-        self.intensity.check_range(raster)
+        raster = self.intensity.conform(raster)
         tokens = _tokens(self.backbone, weights, remember)
         return self.describer.describe(working_copy(self.intensity.apply(raster)), tokens)
 

@@ -7,16 +7,13 @@ import numpy as np
 
 from houghforest.data import Raster, boxes
 from houghforest.data.arrays import Array, Floats
+from houghforest.features.value_range import ValueRange
 from houghforest.features.views import resize
 from houghforest.report.pictures import PAPER
 
 LONG_SIDE = (640, 4096)
 """Smaller images are enlarged so that lines do not hide the objects; larger ones are shrunk."""
 GLIMPSE_SIDE = 512
-DIM = 160
-"""An 8-bit image whose highlights stay below this is brightened."""
-DIMMEST = 24
-"""Highlights below this are noise, and are not brightened further."""
 CONTEXT, NARROWEST = 1.8, 16
 """A close-up spans this many times its box, and at least this many pixels."""
 
@@ -45,7 +42,7 @@ def overlay_zoom(raster: Raster) -> float:
 
 
 def at_zoom(raster: Raster, zoom: float) -> Array:
-    """The first three bands at another size. Dim and high-precision images are stretched."""
+    """The first three bands at another size. Only images of more than 8 bits are stretched."""
     kept = raster.thinned(_step(zoom))
     return resize(_as_rgb(kept, _levels(kept)), _zoomed(raster.size, zoom))
 
@@ -72,13 +69,14 @@ def _close_up(raster: Raster, levels: Levels, box: Floats, side: int) -> CloseUp
 
 
 def _levels(raster: Raster) -> Levels:
-    glimpse = raster.thinned(max(1, max(raster.size) // GLIMPSE_SIDE))
-    values = glimpse.pixels[..., :3].astype(np.float32)
-    seen = values if glimpse.valid is None else values[glimpse.valid]
-    seen = seen[np.isfinite(seen)]
-    low, high = np.percentile(seen, [0.1, 99.9]).tolist() if seen.size else (0, 1)
-    if glimpse.pixels.dtype == np.uint8:
-        return 0, max(high, DIMMEST) if high < DIM else 255
+    glimpse = raster.sample(GLIMPSE_SIDE)
+    seen = glimpse.pixels[..., :3] if glimpse.valid is None else glimpse.pixels[glimpse.valid, :3]
+    if not (seen := seen[np.isfinite(seen)]).size:
+        return 0, 1
+    # Brightening a dark photograph would hide why its objects were missed.
+    if white := ValueRange.of(seen[:, None]).certain_scale:
+        return 0, white
+    low, high = np.percentile(seen, [0.1, 99.9]).tolist()
     return low, high
 
 

@@ -195,7 +195,7 @@ def _read_views(
 
     def read(image: int) -> list[View]:
         raster, (frames, pastes) = material.samples[image].read(), jobs[image]
-        material.intensity.check_range(raster)
+        raster = material.intensity.conform(raster)
         for view, paste in pastes:
             collage.paint(view, paste, raster, material.intensity)
         return [frame.view(raster, material.intensity, cell) for frame in frames]
