@@ -20,7 +20,7 @@ import houghforest as hf
 from benchmarks import common
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
 from houghforest.networks import cache
-from houghforest.networks.dinov2 import PATCH, Backbone, Network
+from houghforest.networks.dinov2 import PATCH, Backbone, Network, load_network
 from houghforest.networks.weights import SMALL
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
@@ -89,21 +89,39 @@ def forest() -> Iterator[Row]:
 
 
 def backbone() -> Iterator[Row]:
-    """Our network as the detector runs it, and the reference implementation."""
+    """Our AVX2 kernels, the same definition on other runtimes, and the reference implementation."""
     import torch
     from transformers import AutoModel
 
+    from benchmarks.peers import openvino_backbone
+
     torch.set_num_threads(1)
-    photo = common.read_split("bccd", "train")[0].read().pixels
+    photo = common.read_split("pennfudan", "train")[0].read().pixels
     pixels = cv2.resize(photo, [PATCH * side for side in TOKEN_GRID])
-    network = Backbone().load()
+    load = partial(load_network, Backbone())
+    networks = {"ours": load(arithmetic="avx2"), "onnxruntime": load(arithmetic="onnx")}
+    networks["OpenVINO"] = openvino_backbone.like(networks["ours"], *TOKEN_GRID[::-1])
+    runs = {name: partial(network.tokens, pixels) for name, network in networks.items()}
+    exact = load(arithmetic="floats").tokens(pixels)
+    alike = {name: mean_cosine(run(), exact) for name, run in runs.items()}
     reference = AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
-    batch = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
-    with torch.inference_mode():
-        theirs = fastest(partial(reference, batch))
-    remark = f"8-bit arithmetic ({network.arithmetic}), sampled attention"
-    ours = fastest(partial(network.tokens, pixels))
-    yield f"backbone, {np.prod(TOKEN_GRID)} tokens", ours, "PyTorch", theirs, remark
+    runs["PyTorch"] = partial(reference, torch.tensor(pixels).permute(2, 0, 1)[None] / 255)
+    with torch.inference_mode():  # In turns, so that other work on the machine slows all alike.
+        rounds = [[fastest(run, 1) for run in runs.values()] for _ in range(15)]
+    (_, ours), *peers = zip(runs, np.min(rounds, 0), strict=True)
+    for peer, theirs in peers:
+        remark = "floats, full attention"
+        if peer in alike:
+            remark = (
+                f"8 bits; cosine with exact tokens {alike['ours']:.3f} against {alike[peer]:.3f}"
+            )
+        yield f"backbone, {np.prod(TOKEN_GRID)} tokens", ours, peer, theirs, remark
+
+
+def mean_cosine(*grids: np.ndarray) -> float:
+    first, second = (grid - grid.mean((0, 1)) for grid in grids)
+    lengths = np.linalg.norm(first, axis=2) * np.linalg.norm(second, axis=2)
+    return np.mean((first * second).sum(2) / lengths)
 
 
 def predict(limit: int) -> Iterator[Row]:

@@ -3,11 +3,8 @@ import subprocess
 import sys
 
 PROGRAM = """
-import sys
-import numpy as np
-from houghforest.voting.maxima import distinct
-print(distinct(np.array([[0.0, 0, 9, 9], [0, 0, 9, 8]]), np.array([1.0, 2]), 0.7))
-print("numba.np.linalg" in sys.modules)
+from houghforest.jit import kernel
+print(kernel(lambda x: 2 * x)(21))
 """
 
 TRAINING = """
@@ -37,7 +34,10 @@ def test_kernels_give_the_same_bits_freshly_compiled_and_from_the_cache(scene_fi
     assert len(first) == 3 and first == run("cached")
 
 
-def test_a_cached_kernel_runs_without_the_compiler():
-    for _ in range(2):
-        said = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, check=True)
-    assert said.stdout.split() == [b"[1]", b"False"]
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    for name in "__pycache__", "home":  # Files in place of folders stop even the superuser.
+        (tmp_path / name).touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{tmp_path}/home")
+    command = [sys.executable, tmp_path / "program.py"]
+    assert subprocess.check_output(command, env=os.environ | homes).split() == [b"42"]

@@ -6,9 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.codegen import get_host_cpu_features
-from numba.core.runtime import rtsys
+from llvmlite import binding
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -22,27 +20,16 @@ OPTIONS: dict[str, Any] = {
 INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "_nrt": False}
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own first imports the whole compiler, which takes half a second in every process.
-
-    Machine code that is ready needs only the runtime.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, keep the result on disk, and run it without the GIL.
 
     Numba's cache watches only the file that defines a kernel. After editing a kernel that another
     file's kernels call, delete the `__pycache__` folders.
     """
-    compiled: Any = numba.njit(**OPTIONS)(function)
-    compiled._cache = _QuickCache(function)
-    return cast(Function, compiled)
+    try:
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # No folder can be written, so each process compiles for itself.
+        return cast(Function, numba.njit(**OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -57,8 +44,9 @@ def inlined(function: Function) -> Function:
 @cache
 def cpu_features() -> frozenset[str]:
     """LLVM's names for what the processor that Numba compiles for can do, such as `avx2`."""
-    stated = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-    listed = get_host_cpu_features() if stated is None else stated
+    config: Any = numba.config
+    host = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
+    listed = host if config.CPU_FEATURES is None else config.CPU_FEATURES
     return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
 
 

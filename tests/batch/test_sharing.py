@@ -14,7 +14,7 @@ import pytest
 import houghforest as hf
 from houghforest.cli import main
 from houghforest.data import boxes
-from houghforest.networks import dinov2
+from houghforest.networks import session
 from houghforest.networks.session import PROVIDERS
 
 FORKS_WHILE_BUSY = """
@@ -86,7 +86,7 @@ def test_the_graph_for_the_gpu_finds_the_same_objects(originals, model, scenes, 
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     image = scenes(1, seed=5)[0].read()
     floats = hf.load(originals / "model.safetensors", device="cuda").predict(image)
-    dinov2._load.cache_clear()
+    session._loaded.cache_clear()
     integers = model.predict(image)
     assert floats.counts == integers.counts and (floats.xyxy != integers.xyxy).any()
     assert boxes.iou(floats.xyxy, integers.xyxy).max(1).min() > 0.85

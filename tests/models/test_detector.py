@@ -10,10 +10,7 @@ from safetensors.numpy import load_file, save_file
 import houghforest as hf
 from houghforest.data import Raster, boxes
 from houghforest.models import modelfile
-from houghforest.networks.dinov2 import Backbone, Network
-from houghforest.networks.session import Session
-from houghforest.networks.vit import graph
-from houghforest.networks.weights import SMALL
+from houghforest.networks.dinov2 import Backbone, load_network
 
 
 @pytest.fixture(scope="module")
@@ -174,8 +171,8 @@ def test_other_rounding_in_the_backbone_finds_the_same_objects(model, scenes, mo
     images = [sample.read() for sample in scenes(4, seed=3)]
     usual = list(model.predict_many(images, confidence=0.5))
     backbone = model.trained.features.backbone
-    session = Session(lambda: graph.build(SMALL.read(), backbone.taps, False))
-    monkeypatch.setattr(Backbone, "load", lambda *_, **__: Network(backbone, session, "floats"))
+    floats = load_network(backbone, arithmetic="floats")
+    monkeypatch.setattr(Backbone, "load", lambda *_, **__: floats)
     for found, exact in zip(usual, model.predict_many(images, confidence=0.3), strict=True):
         overlap = boxes.iou(found.xyxy, exact.xyxy)
         assert overlap.max(1).min() > 0.9

@@ -5,18 +5,18 @@ import pytest
 from scipy.special import erf, softmax
 
 from houghforest.jit import cpu_features
-from houghforest.networks.vit import compiled, kernels, products
-from houghforest.networks.vit.folded import Layer
+from houghforest.networks.layer import Layer
+from houghforest.networks.vit import kernels, on_avx2, products
+from houghforest.networks.vit.transformer import GELU, NORM, NOTHING
 
 pytestmark = pytest.mark.skipif("avx2" not in cpu_features(), reason="needs AVX2")
 
 
-def random_layer(random, inputs, outputs):
-    return Layer(random.normal(0, inputs**-0.5, (inputs, outputs)), random.normal(0, 0.3, outputs))
-
-
-def normed(rows):
-    return rows / np.sqrt(np.square(rows).mean(1, keepdims=True))
+FIRST = {
+    NOTHING: lambda x: x,
+    NORM: lambda x: x / np.sqrt(np.square(x).mean(1, keepdims=True)),
+    GELU: lambda x: x * (1 + erf(x / 2**0.5)) / 2,
+}
 
 
 def relative_error(found, expected):
@@ -53,31 +53,20 @@ def test_attention(asked, offered):
     random = np.random.default_rng(asked)
     triples = random.normal(0, 2 / kernels.SHORT_STEP, (300, 3 * 128)).astype(np.int16)
     queries, keys = random.integers(300, size=asked), random.integers(300, size=offered)
-    log_weights, out = 3 * random.random(offered, np.float32), np.empty((asked, 128), np.int32)
+    log_weights, out = 3 * random.random(offered, np.float32), np.empty((asked, 128), np.float32)
     kernels.attend(triples, queries, keys, log_weights, out)
 
     query, key, value = triples.reshape(300, 3, 2, 64).transpose(1, 2, 0, 3) * kernels.SHORT_STEP
     weights = softmax(query[:, queries] @ key[:, keys].swapaxes(1, 2) / 8 + log_weights, axis=2)
-    found = out * kernels.SHORT_STEP / kernels.CERTAIN
-    assert relative_error(found, np.hstack(weights @ value[:, keys])) < 0.01
+    assert relative_error(out, np.hstack(weights @ value[:, keys])) < 0.01
 
 
-def test_projection_and_update_over_more_rows_than_a_batch():
-    random, count = np.random.default_rng(0), kernels.BATCH + 12
-    sizes = (128, 384), (128, 128), (128, 512), (512, 128)
-    triple, mix, widen, narrow = layers = [random_layer(random, *size) for size in sizes]
-    packed = tuple(map(compiled.pack, layers))
-    stream = random.standard_normal((count, 128), np.float32) * np.float32(0.3)
-
-    triples = np.empty((count, 384), np.int16)
-    kernels.project(stream, packed[0], triples)
-    expected = normed(stream) @ triple.weight + triple.bias
-    assert relative_error(triples * kernels.SHORT_STEP, expected) < 0.03
-
-    attended, places = random.normal(size=(count, 128)), random.permutation(count)
-    expected = stream + attended[places] @ mix.weight + mix.bias
-    hidden = normed(expected) @ widen.weight + widen.bias
-    expected += hidden * (1 + erf(hidden / 2**0.5)) / 2 @ narrow.weight + narrow.bias
-    whole = (attended * kernels.CERTAIN / kernels.SHORT_STEP).astype(np.int32)
-    kernels.update(stream, whole, places, packed[1:])
-    assert relative_error(stream, expected) < 0.04
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("first", FIRST)
+def test_a_layer_over_more_rows_than_a_batch(first, add):
+    random, count = np.random.default_rng(0), kernels.BATCH + 13
+    layer = Layer(random.normal(0, 1 / 16, (256, 128)), random.normal(0, 0.3, 128))
+    x, out = (3 * random.standard_normal((count, width), np.float32) for width in (256, 128))
+    before = out * add
+    kernels.linear(x, *on_avx2.pack(layer), first, add, out)
+    assert relative_error(out - before, FIRST[first](x) @ layer.weight + layer.bias) < 0.03

@@ -1,28 +1,28 @@
 """Frozen DINOv2 features, one vector for each 14 x 14 pixels."""
 
-import os
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.networks import cache
-from houghforest.networks.session import Session
-from houghforest.networks.vit import attention, compiled
+from houghforest.networks import cache, session
+from houghforest.networks.vit import attention, on_avx2, on_onnx
+from houghforest.networks.vit.folded import Block, Embedding
 from houghforest.networks.weights import RELEASES, SMALL, Release
 
 PATCH = 14
 BLOCKS = 12
 LEARNED_SIDE = 37
 RECIPE = "imagenet-rgb/rotated/w7a8/3"
-"""Names the preprocessing and the arithmetic. Change it with anything that changes the tokens."""
+"""Fixes all else that tokens depend on: the preprocessing, the rotation, the choice of keys and the
+steps. Saved models name it, so a change to any of these needs a new name beside this one."""
 
-_loading = threading.Lock()
+CACHE_LAYOUT = 2
+"""Raise it with any change to the arrays that `load_network` keeps."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,7 @@ class Backbone:
 
     def load(self, weights: Path | None = None, threads: int = 1, device: str = "cpu") -> "Network":
         """The network, ready to run. `weights` is a folder to use in place of the download."""
-        with _loading:
-            return _load(self, weights, threads if device == "cpu" else 1, device)
-
-
-class Transformer(Protocol):
-    """The blocks, in one of their two implementations."""
-
-    def __call__(
-        self, patches: Array, down: Floats, across: Floats, windows: attention.Windows
-    ) -> Array:
-        """From rows of RGB bytes, and the matrices that resample the learned positions to the grid.
-
-        Gives an int8 row for each token, the global ones first: each tap layer-normalised without
-        gain, times `rotation`, in units of `NORMED_STEP`.
-        """
+        return session.shared(load_network, self, weights, threads, device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +60,14 @@ class Network:
     """A loaded backbone. Any number of threads may call it at once.
 
     Attributes:
+        transformer: Gives an int8 row for each token: each tap layer-normalised without gain,
+            times `folded.rotation`, in units of `NORMED_STEP`.
         arithmetic: Names how the transformer rounds, since the cache must keep them apart.
     """
 
     backbone: Backbone
-    transformer: Transformer
+    embedding: Embedding
+    transformer: Callable[[Floats, attention.Windows], Array]
     arithmetic: str
 
     def tokens(self, pixels: Array, remember: bool = False) -> Array:
@@ -88,7 +77,8 @@ class Network:
         call `cache.trim` afterwards.
         """
         if remember:
-            return cache.features_of(pixels, f"{self.backbone} {self.arithmetic}", self.tokens)
+            settings = f"{self.backbone} {self.arithmetic}"
+            return cache.features_of(pixels, settings, lambda x: {"grid": self.tokens(x)})["grid"]
         bands = pixels.shape[2]
         triples = np.minimum(np.arange(bands + -bands % 3), bands - 1).reshape(-1, 3)
         return np.concatenate([self._run(pixels.take(triple, 2)) for triple in triples], axis=2)
@@ -96,8 +86,9 @@ class Network:
     def _run(self, rgb: Array) -> Array:
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
         patches = rgb.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        stream = self.embedding(patches, _resampling(rows), _resampling(columns))
         windows = attention.windows(rows, columns, self.backbone.window)
-        output = self.transformer(patches, _resampling(rows), _resampling(columns), windows)
+        output = self.transformer(stream, windows)
         return output[attention.GLOBAL_TOKENS :].reshape(rows, columns, -1)
 
 
@@ -108,34 +99,32 @@ def _resampling(count: int) -> Floats:
     return np.array(identity.resize((LEARNED_SIDE, count), Image.Resampling.BICUBIC))
 
 
-@lru_cache(maxsize=4)
-def _load(backbone: Backbone, weights: Path | None, threads: int, device: str) -> Network:
-    quantised, taps = device == "cpu", backbone.taps  # CUDA lacks the integer operators.
-    arithmetic = "floats" if not quantised else "avx2" if compiled.is_fastest() else "onnx"
+def load_network(
+    backbone: Backbone,
+    weights: Path | None = None,
+    threads: int = 1,
+    device: str = "cpu",
+    arithmetic: str = "",
+) -> Network:
+    """`Backbone.load`, unshared. `arithmetic` is `avx2`, `onnx` or `floats`; else the fastest."""
+    integers, taps = "avx2" if on_avx2.is_fastest() else "onnx", backbone.taps
+    arithmetic = arithmetic or (integers if device == "cpu" else "floats")  # CUDA has no others.
+
+    def build() -> dict[str, Array]:
+        arrays = backbone.release.read(weights)
+        blocks = (Block.of(arrays, index) for index in range(max(taps)))
+        return Embedding.of(arrays)._asdict() | (
+            on_avx2.build(blocks)
+            if arithmetic == "avx2"
+            else on_onnx.build(blocks, backbone.release.width, taps, arithmetic == "onnx")
+        )
+
     parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *taps, arithmetic
-    stored = partial(cache.stored, "-".join(map(str, parts)))
-    read = partial(backbone.release.read, weights)
-
-    def build_graph() -> dict[str, Array]:
-        from houghforest.networks.vit import graph
-
-        return {"graph": np.frombuffer(graph.build(read(), taps, quantised), np.uint8)}
-
-    transformer: Transformer
-    if arithmetic == "avx2":
-        transformer = compiled.Compiled(stored(lambda: compiled.build(read(), taps)), taps, threads)
-    else:
-        transformer = Session(lambda: stored(build_graph)["graph"].tobytes(), threads, device)
-    return Network(backbone, transformer, arithmetic)
-
-
-def _before_fork() -> None:
-    """A child would inherit a session without its threads, so both processes load their own."""
-    _loading.acquire()
-    _load.cache_clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_loading.release, after_in_child=_loading.release
+    kept = cache.stored("-".join(map(str, [*parts, CACHE_LAYOUT])), build)
+    transformer = (
+        on_avx2.Transformer(kept, taps, threads)
+        if arithmetic == "avx2"
+        else on_onnx.Transformer(kept, threads, device)
     )
+    embedding = Embedding(*(kept[part] for part in Embedding._fields))
+    return Network(backbone, embedding, transformer, arithmetic)

@@ -1,20 +1,23 @@
-"""Finding the official DINOv2 weights, and making sure that they are those."""
+"""Finding the official weights, and making sure that they are those."""
 
 import hashlib
 import sys
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from safetensors.numpy import load_file
 
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError
+from houghforest.io.output import check_writable
 
 FILE = "model.safetensors"
 
 
 class Release(NamedTuple):
-    """One size of the network on huggingface.co. `width` is the length of its tokens."""
+    """One size of a network on huggingface.co. `width` is the length of its tokens."""
 
     repository: str
     revision: str
@@ -24,44 +27,81 @@ class Release(NamedTuple):
 
     def read(self, folder: Path | None = None) -> dict[str, Floats]:
         """The network's arrays, from `folder` or else downloaded once."""
-        path = self._download() if folder is None else _file(folder)
+        path = self._download() if folder is None else self._find(folder)
         try:
-            with path.open("rb") as file:
-                found = hashlib.file_digest(file, "sha256").hexdigest()
+            if (found := _sha256(path)) != self.sha256 and folder is None:
+                found = _sha256(path := self._download(again=True))
         except OSError as error:
-            raise InputError(f"{path}: cannot read the DINOv2 weights: {error.strerror}") from error
+            raise InputError(
+                f"{path}: cannot read the weights of {self.repository}: {error.strerror}"
+            ) from error
         if found != self.sha256:
             raise InputError(
                 f"{path}: is damaged, or is not {FILE} of {self.repository} (its SHA-256 starts "
-                f"{found[:12]}, not {self.sha256[:12]}); download that file again"
+                f"{found[:12]}, not {self.sha256[:12]}); download that file from {self._page}"
             )
         return load_file(path)
 
     def seems_in(self, folder: Path) -> bool:
         """By the size of the file alone."""
-        path = _file(folder)
+        return self._fits(self._find(folder))
+
+    @property
+    def _page(self) -> str:
+        return f"https://huggingface.co/{self.repository}"
+
+    def _fits(self, path: Path) -> bool:
         return path.is_file() and round(path.stat().st_size / 1e6) == self.megabytes
 
-    def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    def _find(self, folder: Path) -> Path:
+        """Every release's file has the same name, so any name will do, and so will a subfolder."""
+        if not folder.is_dir():
+            return folder
+        files = [folder / FILE, *folder.glob("*.safetensors"), *folder.glob("*/*.safetensors")]
+        return next(filter(self._fits, files), folder / FILE)
 
-        kept = try_to_load_from_cache(self.repository, FILE, revision=self.revision)
-        if isinstance(kept, str):
-            return Path(kept)
-        print(f"Downloading {self.repository} ({self.megabytes} MB), once.", file=sys.stderr)
+    def _download(self, again: bool = False) -> Path:
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
         try:
-            return Path(hf_hub_download(self.repository, FILE, revision=self.revision))
+            check_writable(Path(constants.HF_HUB_CACHE), folder=True)
+            place, lasting = None, "once"
+        except InputError:
+            place, lasting = _scratch().name, "for this run; set HF_HOME to a folder to keep it in"
+        try:
+            for known in () if again else (place, None):
+                kept = try_to_load_from_cache(self.repository, FILE, known, self.revision)
+                if isinstance(kept, str):
+                    return Path(kept)
+            print(
+                f"Downloading {self.repository} ({self.megabytes} MB), {lasting}.", file=sys.stderr
+            )
+            return Path(
+                hf_hub_download(
+                    self.repository,
+                    FILE,
+                    revision=self.revision,
+                    cache_dir=place,
+                    force_download=again,
+                )
+            )
         except Exception as error:  # The client's errors have no common base.
             raise InputError(
-                f"cannot download {FILE} from https://huggingface.co/{self.repository} "
-                f"({type(error).__name__}). Connect to the network, or fetch that file elsewhere "
-                "and name its folder with --weights, or train with "
-                + ("--features classic" if self == SMALL else "--backbone small")
+                f"cannot download {FILE} from {self._page} ({type(error).__name__}). Connect to "
+                "the network, or fetch that file elsewhere and name its folder with --weights, or "
+                f"train with {_WITHOUT.get(self, '--features classic')}"
             ) from error
 
 
-def _file(folder: Path) -> Path:
-    return folder / FILE if folder.is_dir() else folder
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    """It lasts as long as the process."""
+    return TemporaryDirectory()
 
 
 SMALL = Release(
@@ -79,3 +119,4 @@ BASE = Release(
     megabytes=346,
 )
 RELEASES = {"small": SMALL, "base": BASE}
+_WITHOUT = {BASE: "--backbone small"}

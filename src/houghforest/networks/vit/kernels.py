@@ -1,18 +1,12 @@
-"""The steps of a transformer block, on integer products.
+"""The transformer's operations, on integer products.
 
-Rows go through all the layers a few at a time, so that what lies between two layers stays in the
-processor's cache. Every row is scaled by itself, so no result depends on how rows are shared out.
+Every row is scaled by itself, so no result depends on how rows are shared out.
 """
-
-import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.jit import inlined, kernel
-from houghforest.networks.vit.folded import HEAD_WIDTH, NORM_EPSILON, NORMED_STEP
 from houghforest.networks.vit.products import (
     COLUMNS,
     ROWS,
@@ -21,8 +15,11 @@ from houghforest.networks.vit.products import (
     quantise,
     single,
 )
+from houghforest.networks.vit.transformer import GELU, HEAD_WIDTH, NORM, NORM_EPSILON, NORMED_STEP
 
 BATCH = 32
+"""Rows that are multiplied together, and so stay in the processor's cache."""
+
 SHORT_STEP = 1 / 128
 """Of queries, keys and values."""
 
@@ -34,45 +31,59 @@ NO_KEY = -(2**29)
 
 GELU_REACH = 4
 
+# Chebyshev interpolants, the highest power first.
+_POWER_OF_TWO = tuple(map(single, (0.07896726, 0.22469315, 0.69632477, 0.9999003)))
+"""From 0 to 1."""
 
-def _polynomial(function: Callable[[float], float], end: float, degree: int) -> tuple:
-    """The coefficients of a close fit from 0 to `end`, the highest power's first."""
-    fit = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, (0, end))
-    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(single))
-
-
-_POWER_OF_TWO = _polynomial(math.exp2, 1, 3)
-_GELU_SHORTFALL = _polynomial(lambda x: x * math.erfc(x / 2**0.5) / 2, GELU_REACH, 7)
-"""What GELU lacks of the rectifier, on either side of 0."""
-
-
-class Packed(NamedTuple):
-    """A layer whose weights are `products.panels`, in `steps` for each column."""
-
-    panels: Array
-    steps: Floats
-    bias: Floats
+_GELU_SHORTFALL = (
+    *map(single, (-0.00071071275, 0.01090429, -0.063187264, 0.15601481)),
+    *map(single, (-0.066483766, -0.3740954, 0.49613392, 0.00011545964)),
+)
+"""What GELU lacks of the rectifier, up to `GELU_REACH` on either side of 0."""
 
 
 @kernel
-def project(stream: Floats, layer: Packed, out: Array) -> None:
-    """Each row's query, key and value, as int16."""
-    levels, steps = np.empty((BATCH, stream.shape[1]), np.uint8), np.empty(BATCH, single)
-    sums = np.empty((BATCH, out.shape[1]), np.int32)
-    for first in range(0, len(out), BATCH):
-        rows = stream[first : first + BATCH]
-        _norm(rows, levels, steps)
-        multiply_bytes(levels, layer.panels, sums[: len(rows)])
-        for i in range(len(rows)):
-            row, step = out[first + i], steps[i]
-            for k in range(len(row)):
-                value = _output(layer, sums[i, k], step, k) * single(1 / SHORT_STEP)
-                row[k] = _rounded(value, -CERTAIN, CERTAIN)
+def linear(
+    x: Floats, panels: Array, steps: Floats, bias: Floats, first: int, add: bool, out: Floats
+) -> None:
+    """Write or `add` a layer's output. Its weights are `products.panels`, in `steps` by column."""
+    levels, row_steps = np.empty((BATCH, x.shape[1]), np.uint8), np.empty(BATCH, single)
+    sums, activated = np.empty((BATCH, len(bias)), np.int32), np.empty(x.shape[1], single)
+    for start in range(0, len(x), BATCH):
+        count = min(BATCH, len(x) - start)
+        for i in range(count):
+            row = x[start + i]
+            if first == GELU:
+                for k in range(len(row)):
+                    activated[k] = _gelu(row[k])
+            step = quantise(activated if first == GELU else row, levels[i])
+            row_steps[i] = step / _rms(row) if first == NORM else step
+        multiply_bytes(levels, panels, sums[: _padded(count, ROWS)])
+        for i in range(count):
+            row, step = out[start + i], row_steps[i]
+            if add:  # Two loops leave the compiler no choice in the order of the sum.
+                for k in range(len(row)):
+                    row[k] += single(sums[i, k]) * step * steps[k]
+                for k in range(len(row)):
+                    row[k] += bias[k]
+            else:
+                for k in range(len(row)):
+                    row[k] = single(sums[i, k]) * step * steps[k] + bias[k]
 
 
 @kernel
-def attend(triples: Array, queries: Ints, keys: Ints, log_weights: Floats, out: Array) -> None:
-    """One window's attention, into int32 rows of `out`, from what `project` gave."""
+def shorts(triples: Floats) -> Array:
+    """As int16, in units of `SHORT_STEP`."""
+    out: Array = np.empty(triples.shape, np.int16)
+    for i in range(len(out)):
+        for k in range(out.shape[1]):
+            out[i, k] = _rounded(triples[i, k] * single(1 / SHORT_STEP), -CERTAIN, CERTAIN)
+    return out
+
+
+@kernel
+def attend(triples: Array, queries: Ints, keys: Ints, log_weights: Floats, out: Floats) -> None:
+    """One window's attention, into the first rows of `out`, from the `shorts` of all tokens."""
     rows, count = _padded(len(queries), ROWS), _padded(len(keys), COLUMNS)
     width, words = out.shape[1], triples.view(np.int32)
     asked = np.zeros((rows, HEAD_WIDTH), np.int16)
@@ -98,57 +109,20 @@ def attend(triples: Array, queries: Ints, keys: Ints, log_weights: Floats, out: 
             _softmax(logits[i], bias, odds, weights[i])
         multiply_shorts(weights, values, mixed)
         for i in range(len(queries)):
-            _copy(mixed[i], out[i, head : head + HEAD_WIDTH])
+            row = out[i, head : head + HEAD_WIDTH]
+            for k in range(HEAD_WIDTH):
+                row[k] = single(mixed[i, k]) * single(SHORT_STEP / CERTAIN)
 
 
 @kernel
-def update(stream: Floats, attended: Array, places: Ints, layers: tuple[Packed, ...]) -> None:
-    """Add to each row its place in `attended`, mixed, and then its perceptron's output."""
-    mix, widen, narrow = layers
-    width, wide = len(mix.bias), len(widen.bias)
-    levels, sums = np.empty((BATCH, width), np.uint8), np.empty((BATCH, width), np.int32)
-    wide_levels, wide_sums = np.empty((BATCH, wide), np.uint8), np.empty((BATCH, wide), np.int32)
-    values, hidden, steps = np.empty(width, single), np.empty(wide, single), np.empty(BATCH, single)
-    for first in range(0, len(stream), BATCH):
-        rows = stream[first : first + BATCH]
-        for i in range(len(rows)):
-            for k in range(width):
-                values[k] = single(attended[places[first + i], k]) * single(SHORT_STEP / CERTAIN)
-            steps[i] = quantise(values, levels[i])
-        multiply_bytes(levels, mix.panels, sums[: len(rows)])
-        _add(mix, sums, steps, rows)
-        _norm(rows, levels, steps)
-        multiply_bytes(levels, widen.panels, wide_sums[: len(rows)])
-        for i in range(len(rows)):
-            step = steps[i]
-            for k in range(wide):
-                hidden[k] = _gelu(_output(widen, wide_sums[i, k], step, k))
-            steps[i] = quantise(hidden, wide_levels[i])
-        multiply_bytes(wide_levels, narrow.panels, sums[: len(rows)])
-        _add(narrow, sums, steps, rows)
-
-
-@kernel
-def tap(stream: Floats, out: Array) -> None:
+def tap(stream: Floats) -> Array:
     """The normed rows as int8."""
+    out: Array = np.empty(stream.shape, np.int8)
     for i in range(len(out)):
         scale = single(1 / NORMED_STEP) / _rms(stream[i])
         for k in range(out.shape[1]):
             out[i, k] = _rounded(stream[i, k] * scale, -128, 127)
-
-
-@inlined
-def _norm(stream: Floats, levels: Array, steps: Floats) -> None:
-    for i in range(len(stream)):
-        steps[i] = quantise(stream[i], levels[i]) / _rms(stream[i])
-
-
-@inlined
-def _add(layer: Packed, sums: Array, steps: Floats, stream: Floats) -> None:
-    for i in range(len(stream)):
-        row, step = stream[i], steps[i]
-        for k in range(len(row)):
-            row[k] += _output(layer, sums[i, k], step, k)
+    return out
 
 
 @inlined
@@ -186,11 +160,6 @@ def _horner(coefficients: tuple, x: np.float32) -> np.float32:
     for coefficient in coefficients:
         total = total * x + coefficient
     return total
-
-
-@inlined
-def _output(layer: Packed, total: int, step: np.float32, k: int) -> np.float32:
-    return single(total) * step * layer.steps[k] + layer.bias[k]
 
 
 @inlined

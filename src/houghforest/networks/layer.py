@@ -1,0 +1,31 @@
+"""A linear layer, in floats and in 8 bits."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from houghforest.data.arrays import Array, Floats
+
+MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+"""ImageNet's, by which the networks expect their pixels to be standardised."""
+
+WEIGHT_LEVELS = 64
+"""With an eighth bit, sums saturate on CPUs that lack VNNI."""
+
+
+class Layer(NamedTuple):
+    """`x @ weight + bias`."""
+
+    weight: Floats
+    bias: Floats
+
+    def quantised(self, least_step: Floats | float = 0) -> tuple[Array, Floats]:
+        """The weights as whole numbers, and the step of each column."""
+        step = np.maximum(np.abs(self.weight).max(0) / WEIGHT_LEVELS, least_step)
+        return np.round(self.weight / step).astype(np.int8), step
+
+
+def under(weights: Mapping[str, Floats], prefix: str) -> dict[str, Floats]:
+    """The arrays of one module, without its name."""
+    return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
