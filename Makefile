@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint peers
+.PHONY: demo test lint lowest peers
 
 demo: .venv/.package
 	$(BIN)/houghforest demo
@@ -15,6 +15,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# The demo and the format tests, on the lowest version of each dependency.
+lowest: .venv/.dev
+	.ci/lowest
 
 # What the speed benchmark compares with.
 peers: .venv/.peers
