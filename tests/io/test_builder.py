@@ -1,13 +1,15 @@
 import pickle
+import tracemalloc
 import unicodedata
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from houghforest.errors import InputError
+from houghforest.errors import InputError, InputWarning
 from houghforest.io import read_dataset
 from houghforest.io.arrays import dataset_from_arrays
+from houghforest.io.problems import warn_of_problems
 
 SIZE = (100, 80)
 CAT = [("cat", 10, 20, 40, 60)]
@@ -97,6 +99,58 @@ def test_an_image_in_two_splits_is_reported(export, coco, kinds):
     assert kinds(dataset) == ["image in two splits"]
 
 
+def test_a_copy_under_another_name_is_in_two_splits(export):
+    pixels = np.zeros((80, 100), np.uint8)
+    nearly = pixels.copy()
+    nearly[-1, -1] = 1
+    files = {"train/a.bmp": pixels, "train/b.bmp": pixels, "val/c.bmp": pixels, "val/d.bmp": nearly}
+    labels = {name.replace("bmp", "txt"): ROW for name in files}
+    dataset = read_dataset(export(files | labels | {"classes.txt": "cat"}))
+    assert list(dataset.problems) == [("image in two splits", "c.bmp", "is in train too, as a.bmp")]
+    assert [sample.group for sample in dataset] == ["a.bmp"] * 3 + [""]
+
+
+@pytest.mark.parametrize(
+    ("named", "images"),
+    [
+        (["day1/a.jpg"], ["images/day1/z.jpg", "images/day2/a.jpg"]),
+        (["day1/a.jpg"], ["day1/z.jpg", "a.jpg"]),
+        (["C:\\me\\day1\\a.jpg"], ["day1/z.jpg", "day2/a.jpg"]),
+        (["day1/a.jpg", "day2/z.jpg"], ["images/day2/z.jpg", "images/day2/a.jpg"]),
+    ],
+)
+def test_an_image_of_the_same_name_in_another_folder_is_not_taken(export, named, images):
+    table = "file,class,xmin,ymin,xmax,ymax\n" + "".join(f"{n},cat,1,1,9,9\n" for n in named)
+    dataset = read_dataset(export({"l.csv": table} | dict.fromkeys(images, SIZE)))
+    assert [sample.usable for sample in dataset] == [False, True][: len(named)]
+
+
+def test_an_image_in_a_folder_of_another_name_is_reported(export, coco, kinds):
+    dataset = read_dataset(export({"l.json": coco(name="day1/a.jpg"), "monday/a.jpg": SIZE}))
+    assert (dataset[0].usable, kinds(dataset)) == (True, ["image assumed"])
+
+
+@pytest.mark.parametrize(
+    ("label", "image", "found"),
+    [
+        ("0a1b2c3d-tray", "tray", True),
+        ("0a1b2c3d__my_tray", "my tray", True),
+        ("gr%C3%B6%C3%9Fe", "größe", True),
+        ("50%25", "50%25", True),
+        ("20240501-tray", "tray", False),
+    ],
+)
+def test_names_as_label_studio_changes_them(export, label, image, found):
+    root = export({f"labels/{label}.txt": ROW, f"images/{image}.jpg": SIZE})
+    assert read_dataset(root)[0].usable == found
+
+
+@pytest.mark.parametrize("space", ["\xa0", "  ", "\u202f", "\u200b ", "\t"])
+def test_any_space_in_a_class_name_is_a_space(space):
+    boxes, names = [(0, 0, 2, 2), (0, 0, 3, 3)], ["old coin", f"old{space}coin"]
+    assert dataset_from_arrays([np.zeros((9, 9))], [boxes], [names]).classes == ("old coin",)
+
+
 def test_class_names_that_look_the_same_are_one_class():
     names = ["é", unicodedata.normalize("NFD", "é"), " é\0"]
     boxes = [(0, 0, side, side) for side in (1, 2, 3)]
@@ -175,8 +229,61 @@ def test_arrays_become_a_dataset(export, listed):
         ([], None, "1 images, but boxes for 0"),
         ([[(1, 2, 3)]], None, r"shape \(1, 3\)"),
         ([[(1, 2, 3, 4)]], [["a", "b"]], "1 boxes, but 2 labels"),
+        (7, None, "boxes must be a list with an entry for each image, not int"),
+        ({"a": []}, None, "boxes must be a list"),
+        ([{"boxes": []}], None, "image 0: .*its boxes are {'boxes'"),
+        ([[(1, 2, 3, 4)]], "a", "labels must be a list"),
+        ([[(1, 2, 3, 4)]], [[None]], "a label is None"),
     ],
 )
 def test_arrays_that_disagree_are_refused(boxes, labels, message):
     with pytest.raises(InputError, match=message):
         dataset_from_arrays([np.zeros((9, 9))], boxes, labels)
+
+
+CORNERS = np.array([[10.0, 20, 40, 60], [70, 10, 95, 30], [82, 50, 99, 75], [50, 40, 60, 55]])
+SIDES = CORNERS[:, 2:] - CORNERS[:, :2]
+
+
+@pytest.mark.parametrize(
+    ("boxes", "message"),
+    [
+        (np.hstack([CORNERS[:, :2], SIDES]), "be x, y, width, height"),
+        (np.hstack([CORNERS[:, :2] + SIDES / 2, SIDES]), "be centre x, centre y, width, height"),
+        (CORNERS / (SIZE * 2), "be fractions"),
+        (CORNERS[:, [1, 0, 3, 2]], "be y0, x0, y1, x1"),
+    ],
+)
+def test_boxes_in_another_convention_are_refused(boxes, message):
+    with pytest.raises(InputError, match=message):
+        dataset_from_arrays([np.zeros((80, 100))], [boxes])
+
+
+def test_a_few_slips_in_arrays_are_mended_and_told():
+    boxes = [*CORNERS, (30, 15, 20, 5), (90, 0, 120, 9)]
+    with pytest.warns(InputWarning) as said:
+        warn_of_problems(dataset_from_arrays([np.zeros((80, 100))], [boxes]))
+    assert [str(warning.message) for warning in said] == [
+        "swapped corners (1): image 0: object at 30, 15, 20, 5",
+        "clipped box (1): image 0: object at 90, 0, 120, 9",
+    ]
+
+
+@pytest.mark.parametrize("arguments", [(None,), (["a.json"],), (".", 3)])
+def test_what_is_no_path_is_refused(arguments):
+    with pytest.raises(InputError, match="takes the path of a file or folder"):
+        read_dataset(*arguments)
+
+
+def test_ten_thousand_boxes_and_dots_in_one_image_take_little_memory(export):
+    places = [(x, y) for x in range(0, 1000, 10) for y in range(0, 1000, 10)]
+    rows = "".join(
+        f"a.png,cell,{x},{y},{x + 4},{y + 4}\na.png,spot,{x + 7},{y + 7},,\n" for x, y in places
+    )
+    root = export({"l.csv": "file,class,xmin,ymin,xmax,ymax\n" + rows, "a.png": (1000, 1000)})
+    tracemalloc.start()
+    (sample,) = read_dataset(root)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(sample.objects) == len(sample.dots) == len(sample.ignore) == 10_000
+    assert peak < 80e6  # A table of all pairs would take 100 MB even as booleans.

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiread, roiwrite
 
-from houghforest.data import VOID
+from houghforest.data import VOID, Detections
 from houghforest.errors import InputError
 from houghforest.io import read_dataset
+from houghforest.io.inputs import find_images
+from houghforest.io.writers import open_writer
 
 SIZE = (100, 80)
 CAT = [("cat", 10, 20, 40, 60)]
@@ -146,12 +148,16 @@ def test_yolo_rows_are_boxes_or_polygons_with_or_without_confidence(export, list
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"),
-    [("0 25 40 30 40", "fractions"), ("1 .5 .5 .1 .1", "class 1 is not among"), ("0 .5", "needs")],
+    ("rows", "cause"),
+    [
+        ("0 25 40 30 40", "line 1 .*fractions"),
+        ("0 .5 .5 .2 .2 .5 .5 2", "line 1 .*kpt_shape"),
+        (ROW + "1 .5 .5 .1 .1", "line 2 .*class 1 is not among"),
+    ],
 )
-def test_a_wrong_yolo_row_is_named(export, row, cause):
-    with pytest.raises(InputError, match=rf"a\.txt: line 2 .*{cause}"):
-        read_dataset(export({"a.txt": ROW + row, "classes.txt": "cat"}))
+def test_yolo_files_in_another_convention_are_refused(export, rows, cause):
+    with pytest.raises(InputError, match=rf"a\.txt: {cause}"):
+        read_dataset(export({"a.txt": rows, "classes.txt": "cat"}))
 
 
 def test_labelme_shapes_groups_and_embedded_image(export, listed, kinds):
@@ -174,7 +180,7 @@ def test_labelme_shapes_groups_and_embedded_image(export, listed, kinds):
     others = [("ball", 45, 45, 55, 55), ("dog", 0, 0, 9, 9), ("blot", 60, 5, 64, 8)]
     assert listed(dataset) == {"a.png": CAT + others}
     assert dataset[0].ignore.tolist() == [[90, 70, 99, 79]]
-    assert kinds(dataset) == ["skipped shape"]
+    assert kinds(dataset) == ["dot"]
     assert (dataset[0].read().pixels == 7).all()
 
 
@@ -200,6 +206,23 @@ def test_cvat_tracks_label_their_frames(export, listed):
     assert listed(read_dataset(root)) == {"frame_000003.PNG": CAT}
 
 
+VERTICES = [{"x": 10, "y": 25}, {"x": 40, "y": 25}]
+# A cubic reaches three quarters of the way to two level handles.
+LOW = 25 + 50 * 4 / 3
+ARCH = [
+    VERTICES[0]
+    | {"isBezier": True, "controlPoint1": VERTICES[0], "controlPoint2": {"x": 10, "y": LOW}},
+    VERTICES[1]
+    | {"isBezier": True, "controlPoint1": {"x": 40, "y": LOW}, "controlPoint2": VERTICES[1]},
+]
+
+
+def bitmask():
+    rgba = np.zeros((80, 100, 4), np.uint8)
+    rgba[20:60, 10:40, 3] = 255
+    return "data:image/png;base64," + encoded(rgba)
+
+
 def brush():
     """The cat in rle-pack: a header, then for each run a set bit, the widest length and a byte."""
     rgba = np.zeros((80, 100, 4), np.uint8)
@@ -218,6 +241,9 @@ def brush():
         [{"x": 25, "y": 50, "radiusX": 15, "radiusY": 25, "ellipselabels": ["cat"]}],
         [{"points": [[10, 25], [40, 25], [20, 75]]}, {"labels": ["cat"]}],
         [{"rle": brush(), "brushlabels": ["cat"]}],
+        [{"imageDataURL": bitmask(), "bitmasklabels": ["cat"]}],
+        [{"vertices": [*VERTICES, {"x": 20, "y": 75}], "closed": True, "vectorlabels": ["cat"]}],
+        [{"vertices": ARCH, "closed": True, "vectorlabels": ["cat"]}],
     ],
 )
 def test_label_studio_regions(export, listed, kinds, values):
@@ -332,7 +358,7 @@ def test_imagej_rois_in_a_zip_or_loose(export, listed, kinds):
     for folder in ("zips", "loose"):
         dataset = read_dataset(root / folder)
         assert listed(dataset) == {"a.jpg": [("object", 10, 20, 40, 60)]}
-        assert kinds(dataset).count("skipped shape") == 1
+        assert kinds(dataset).count("shape without an area") == 1
 
 
 @pytest.mark.parametrize(
@@ -381,6 +407,218 @@ def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
         read_dataset(root).for_testing()[0].read_classes()
     with pytest.raises(InputError, match=r"classes\.txt: must name each class once"):
         read_dataset(export({"classes.txt": ""}))
+
+
+@pytest.mark.parametrize("track", ["0", "1", "17"])
+@pytest.mark.parametrize("row", [ROW.strip(), "0 .1 .25 .4 .25 .4 .75 .1 .75"])
+def test_a_whole_number_after_a_yolo_row_is_a_track(export, listed, row, track):
+    dataset = read_dataset(export({"a.txt": f"{row} {track}", "classes.txt": "cat", "a.jpg": SIZE}))
+    assert (listed(dataset), dataset[0].objects.confidence.tolist()) == ({"a.jpg": CAT}, [1])
+
+
+@pytest.mark.parametrize("source", ["", "labels", "labels/a/b", "labels/a/b/a.txt", "list.txt"])
+def test_yolo_keypoints_are_known_from_any_part_of_the_export(export, listed, source):
+    files = {"data.yaml": "names: [cat]\nkpt_shape: [2, 2]", "labels/classes.txt": "cat"}
+    files |= {"labels/a/b/a.txt": ROW.strip() + " .2 .3 .3 .6", "images/a/b/a.jpg": SIZE}
+    root = export(files | {"list.txt": "images/a/b/a.jpg"})
+    assert listed(read_dataset(root / source)) == {"a.jpg": CAT}
+
+
+def test_a_voc_list_for_one_class_has_a_second_column(export, listed, kinds):
+    files = {"Annotations/a.xml": voc(), "Annotations/b 1.xml": voc("b 1.jpg")}
+    files |= {"JPEGImages/a.jpg": SIZE, "JPEGImages/b 1.jpg": SIZE}
+    root = export(files | {"ImageSets/Main/cat_val.txt": "a  1\nb 1 -1\nc  0\n"})
+    dataset = read_dataset(root / "ImageSets/Main/cat_val.txt")
+    assert (listed(dataset), kinds(dataset)) == (
+        {"a.jpg": CAT, "b 1.jpg": CAT},
+        ["unlabelled image"],
+    )
+
+
+def test_cvats_rotation_is_read_from_its_coco_and_voc(export, coco, listed):
+    box = "<bndbox><xmin>5</xmin><xmax>45</xmax><ymin>25</ymin><ymax>55</ymax></bndbox>"
+    turn = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+    labels = coco([(5, 25, 40, 30)], attributes={"occluded": False, "rotation": 90.0})
+    root = export({"l.json": labels, "a.xml": voc(inside=turn).replace(BNDBOX, box)})
+    for name in ("l.json", "a.xml"):
+        assert list(listed(read_dataset(root / name)).values()) == [CAT]
+
+
+def test_the_xml_of_mits_labelme_has_polygons(export, listed):
+    ring = "".join(f"<pt><x>{x}</x><y>{y}</y></pt>" for x, y in [(10, 20), (40, 20), (18, 60)])
+    cat = voc().replace(BNDBOX, f"<polygon><username/>{ring}</polygon>")
+    gone = f"<object><name>dog</name><deleted>1</deleted>{BNDBOX}</object></annotation>"
+    root = export({"a.xml": cat.replace("</annotation>", gone), "a.jpg": SIZE})
+    assert listed(read_dataset(root)) == {"a.jpg": CAT}
+
+
+def test_coco_boxes_may_be_fractions(export, coco, listed):
+    root = export({"l.json": coco([(0.1, 0.25, 0.3, 0.5)]), "a.jpg": SIZE})
+    assert listed(read_dataset(root)) == {"a.jpg": CAT}
+
+
+def test_a_coco_list_of_images_does_not_make_them_negatives(export, coco, listed, kinds):
+    unlabelled = {key: value for key, value in coco(name="b.jpg").items() if key != "annotations"}
+    root = export({"l.json": coco(), "info.json": unlabelled, "a.jpg": SIZE, "b.jpg": SIZE})
+    dataset = read_dataset(root)
+    assert (listed(dataset), kinds(dataset)) == ({"a.jpg": CAT}, ["unlabelled image"])
+
+
+def test_cvat_shapes_of_one_group_and_label_are_one_object(export, listed):
+    shapes = (
+        '<polygon label="cat" group_id="3" points="10,20;20,20;20,30;10,30"/>'
+        '<box label="dog" group_id="3" xtl="1" ytl="1" xbr="2" ybr="2"/>'
+        '<mask label="cat" group_id="3" rle="0, 4" left="38" top="58" width="2" height="2"/>'
+        '<box label="cat" group_id="3" xtl="10" ytl="20" xbr="40" ybr="60"/>'
+        '<box label="dog" group_id="0" xtl="3" ytl="3" xbr="4" ybr="4"/>'
+        '<box label="dog" group_id="0" xtl="5" ytl="5" xbr="6" ybr="6"/><tag label="indoors"/>'
+    )
+    dataset = read_dataset(export({"annotations.xml": cvat(shapes), "a.jpg": SIZE}))
+    assert listed(dataset)["a.jpg"] == CAT + [("dog", n, n, n + 1, n + 1) for n in (1, 3, 5)]
+    assert dataset[0].objects.crops[0].area == 100 + 4
+    assert not dataset.problems and not len(dataset[0].ignore)
+
+
+def test_x_anylabelings_quadrilateral_is_a_polygon(export, listed):
+    points = [[10, 20], [40, 22], [38, 60], [12, 55]]
+    shapes = [{"label": "cat", "shape_type": "quadrilateral", "points": points}]
+    assert listed(read_dataset(export({"a.json": {"shapes": shapes}, "a.jpg": SIZE}))) == {
+        "a.jpg": CAT
+    }
+
+
+def region(name="cat", **extra):
+    value = {"x": 10, "y": 25, "width": 30, "height": 50, "rectanglelabels": [name]}
+    return {"original_width": 100, "original_height": 80, "value": value, **extra}
+
+
+@pytest.mark.parametrize(
+    ("data", "places"),
+    [
+        ({"l": "a.jpg", "hint": "c.jpg", "r": "b.jpg"}, [{"to_name": "l"}, {"to_name": "r"}]),
+        ({"pages": ["a.jpg", "b.jpg"]}, [{"to_name": "im", "item_index": i} for i in (0, 1)]),
+    ],
+)
+def test_label_studio_regions_go_to_their_own_image(export, listed, data, places):
+    result = [region("dog", **places[1]), region("cat", **places[0])]
+    result += [{"type": "choices", "to_name": "note", "value": {"choices": ["sharp"]}}]
+    found = listed(
+        read_dataset(export({"l.json": [{"data": data, "annotations": [{"result": result}]}]}))
+    )
+    assert found == {"a.jpg": CAT, "b.jpg": [("dog", 10, 20, 40, 60)]}
+
+
+def test_label_studio_images_that_cannot_be_told_apart_are_refused(export):
+    result = [region(to_name="first"), region(to_name="second")]
+    task = {"data": {"l": "a.jpg", "r": "b.jpg"}, "annotations": [{"result": result}]}
+    with pytest.raises(InputError, match=r"l\.json.*images l, r"):
+        read_dataset(export({"l.json": [task]}))
+
+
+def test_json_min_repeats_regions_and_tasks(export, listed, kinds):
+    box = {
+        "x": 10,
+        "y": 25,
+        "width": 30,
+        "height": 50,
+        "original_width": 100,
+        "original_height": 80,
+    }
+    first = {"image": "a.jpg", "id": 1, "annotation_id": 1, "rect": [box]}
+    first |= {"mood": [box | {"choices": ["calm"]}], "label": [box | {"labels": ["cat"]}]}
+    second = {"image": "a.jpg", "id": 1, "annotation_id": 2, "rect": [box | {"x": 11}]}
+    dataset = read_dataset(export({"min.json": [first, second], "a.jpg": SIZE}))
+    assert (listed(dataset), kinds(dataset)) == ({"a.jpg": CAT}, ["several annotations"])
+
+
+@pytest.mark.parametrize(
+    ("url", "image"),
+    [
+        ("/data/upload/1/0a1b2c3d-my_cat_1.jpg", "my cat (1).jpg"),
+        ("/data/local-files/?d=pets%2Fa+b.jpg", "pets/a+b.jpg"),
+        ("/tasks/1/presign/?fileuri=czM6Ly9iL2EuanBn", "a.jpg"),
+        ("cat #1.jpg", "cat #1.jpg"),
+    ],
+)
+def test_label_studio_addresses_find_their_image(export, url, image):
+    task = {"data": {"image": url}, "annotations": [{"result": [region()]}]}
+    root = export({"l.json": [task], image: SIZE})
+    assert read_dataset(root)[0].path == root / image
+
+
+def test_via_options_are_named_as_in_the_project(export):
+    def classes(value):
+        options = {"1": "cat", "dog": "any barking animal"}
+        attributes = {"region": {"class": {"type": "dropdown", "options": options}}}
+        project = {"_via_img_metadata": via({"class": value}), "_via_attributes": attributes}
+        return read_dataset(export({"via.json": project})).classes
+
+    assert [classes(value) for value in ("1", {"1": True}, "dog")] == [("cat",), ("cat",), ("dog",)]
+
+
+def test_qupaths_starred_classes_tiles_and_planes(export, listed, kinds):
+    features = [
+        feature((10, 20, 40, 60), objectType="annotation", classification={"name": "cat"}),
+        feature((50, 5, 70, 9), objectType="annotation", classification={"name": "Fold*"}),
+        feature((0, 0, 99, 79), objectType="tmaCore", classification={"name": "cat"}),
+    ]
+    features[1]["geometry"]["plane"] = {"c": -1, "z": 3, "t": 0}
+    dataset = read_dataset(export({"a.geojson": features, "a.jpg": SIZE}))
+    assert (listed(dataset), dataset[0].ignore.tolist()) == ({"a.jpg": CAT}, [[50, 5, 70, 9]])
+    assert kinds(dataset) == ["several slices", "skipped shape"]
+
+
+def test_an_imagej_spline_is_its_curve(export):
+    roi = ImagejRoi.frompoints([[30.0, 20.0], [70.0, 20.0], [70.0, 60.0], [30.0, 60.0]])
+    roi.roitype, roi.options = ROI_TYPE.POLYGON, roi.options | ROI_OPTIONS.SPLINE_FIT
+    found = read_dataset(export({"a.roi": roi.tobytes(), "a.jpg": SIZE}))[0].objects
+    assert found.xyxy.round(2).tolist() == [[22.5, 12.5, 77.5, 67.5]]
+
+
+def test_groups_changed_in_imagej_decide_the_class(export):
+    root = export({"a.jpg": SIZE, "b.jpg": SIZE})
+    found = Detections(np.array([[1.0, 1, 9, 9]]), np.zeros(1, int), np.ones(1), ("r", "w"), SIZE)
+    with open_writer(root, images := find_images([root]), found.classes, format="imagej") as write:
+        write(images[0], found)
+    (moved,) = roiread(root / "a.zip")
+    moved.group = 2
+    drawn = ImagejRoi(roitype=ROI_TYPE.RECT, name="new", right=5, bottom=5, group=1)
+    roiwrite(root / "a.zip", [moved, drawn], mode="w")
+    roiwrite(root / "b.zip", [drawn])
+    assert [s.objects.class_name for s in read_dataset(root)] == [["w", "r"], ["r"]]
+
+
+def test_without_a_list_a_group_is_the_class_that_is_mostly_in_it(export):
+    rois = [
+        ImagejRoi(roitype=ROI_TYPE.RECT, name=str(i), right=5 + i, bottom=5, group=group)
+        for i, group in enumerate([1, 1, 2, 2, 2])
+    ]
+    for roi, name in zip(rois, "rrrw", strict=False):
+        roi.props = f'class: "{name}"\nconfidence: 0.9\n'
+    roiwrite((root := export({"a.jpg": SIZE})) / "a.zip", rois)
+    assert read_dataset(root)[0].objects.class_name == list("rrwww")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_label_image_whose_numbers_wrapped_is_left_out(export, kinds, dtype):
+    labels = np.zeros((80, 100), np.uint16)
+    labels[:40:2, :40:2] = np.arange(1, 401).reshape(20, 20)
+    dataset = read_dataset(export({"a.png": SIZE, "a_masks.png": labels.astype(dtype)}))
+    if dtype is np.uint16:
+        assert (len(dataset[0].objects), kinds(dataset)) == (400, [])
+    else:
+        with pytest.raises(InputError, match=r"a_masks\.png has 399 patches.*16 bits"):
+            dataset[0].read()
+
+
+def test_vocs_wide_void_is_ignored_and_its_image_sets_are_splits(export, listed):
+    labels = np.zeros((80, 100), np.uint8)
+    labels[17:63, 7:43] = labels[10:40, 60:90] = 255
+    labels[20:60, 10:40] = 1
+    files = {"SegmentationObject/a.png": labels, "JPEGImages/a.jpg": SIZE}
+    (sample,) = read_dataset(export(files | {"ImageSets/Segmentation/val.txt": "a"}))
+    assert sample.objects.xyxy.tolist() == [[10, 20, 40, 60]]
+    assert (sample.ignore.tolist(), sample.split) == ([[60, 10, 90, 40]], "val")
 
 
 def test_a_folder_with_two_sets_of_labels_lists_them(export, coco):

@@ -52,6 +52,34 @@ def test_a_layer_lands_on_its_pixels(crs, named, tmp_path):
     np.testing.assert_allclose(sample.objects.xyxy, BOXES, atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("crs", "name"),
+    [
+        ("ESRI:102013", "urn:ogc:def:crs:ESRI::102013"),
+        (UTM, "urn:ogc:def:crs,crs:EPSG::32633,crs:EPSG::5773"),
+        (UTM, "EPSG:32633+5773"),
+        (UTM, "http://www.opengis.net/def/crs/EPSG/0/32633"),
+        ("EPSG:3035", "urn:ogc:def:crs:EPSG:6.6:3035"),
+    ],
+)
+def test_a_crs_may_be_of_any_authority_or_compound(crs, name, tmp_path):
+    save_image(tmp_path / "a.tif")
+    layer = json.loads(save_layer(tmp_path / "a.geojson", crs).read_text())
+    layer["crs"]["properties"]["name"] = name
+    (tmp_path / "a.geojson").write_text(json.dumps(layer))
+    np.testing.assert_allclose(read_dataset(tmp_path)[0].objects.xyxy, BOXES, atol=1)
+
+
+def test_points_on_the_map_are_dots_of_the_image_under_them(tmp_path):
+    for number in range(2):
+        save_image(tmp_path / f"{number}.tif", WEST + 80 * number)
+    layer = json.loads(save_layer(tmp_path / "a.geojson", UTM).read_text())
+    points = {"type": "MultiPoint", "coordinates": [[WEST + 5, NORTH - 4], [WEST + 90, NORTH - 2]]}
+    layer["features"][1]["geometry"] = points
+    (tmp_path / "a.geojson").write_text(json.dumps(layer))
+    assert [s.dots for s in read_dataset(tmp_path)] == [[("ash", 10, 8)], [("ash", 20, 4)]]
+
+
 def test_one_layer_labels_each_image_that_it_lies_over(tmp_path):
     for number in range(3):
         save_image(tmp_path / f"{number}.tif", WEST + 80 * number)
@@ -74,8 +102,9 @@ def test_the_class_is_the_only_text_field_that_repeats(tmp_path):
         read_dataset(save_layer(tmp_path / "a.geojson", UTM, True, BOXES, fields))
 
 
-def test_a_layer_of_another_place_is_refused(tmp_path):
-    save_image(tmp_path / "wood.tif", WEST + 5000)
+@pytest.mark.parametrize("image", ["wood.tif", "trees.tif"])
+def test_a_layer_of_another_place_is_refused(tmp_path, image):
+    save_image(tmp_path / image, WEST + 5000)
     with pytest.raises(InputError, match="no GeoTIFF beside it lies there"):
         read_dataset(save_layer(tmp_path / "trees.geojson", UTM))
 

@@ -18,7 +18,8 @@ EXAMPLES = 10
 
 def read_training(data: Sequence[Path], images: Path | None) -> Dataset:
     """The training split of each file or folder, joined."""
-    return combine([read_dataset(path, images).for_training() for path in data])
+    parts = [read_dataset(path, images).first_split("train", "") for path in data]
+    return combine(parts).for_training()
 
 
 def describe_labels(dataset: Dataset, doing: str) -> Dataset:

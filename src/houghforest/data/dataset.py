@@ -12,6 +12,7 @@ from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.data.boxes import as_boxes
 from houghforest.data.detections import Detections
 from houghforest.data.raster import Raster
+from houghforest.errors import InputError
 
 VOID = -1
 """The value of unlabelled pixels in a label image."""
@@ -25,6 +26,14 @@ class Problem(NamedTuple):
     detail: str = ""
 
 
+class Dot(NamedTuple):
+    """An object that is labelled by one point. `name` is that of its class."""
+
+    name: str
+    x: float
+    y: float
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One labelled image.
@@ -36,10 +45,11 @@ class Sample:
         crowd: `(n,)`, true for objects marked crowd or difficult: neither object nor background.
         ignore: `(m, 4)` areas that are neither, and have no class.
         split: `"train"`, `"val"` or `"test"`; empty where the files name none.
-        group: Images of one source (augmented copies) share one; empty for a lone image.
+        group: Images of one source (copies, augmented or not) share one; empty for a lone image.
         path: The image file, if there is one.
         read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
         usable: False if the image is absent or does not fit its labels; `read` then says why.
+        dots: They are not among `objects`, and the area around each is in `ignore`.
     """
 
     name: str
@@ -52,6 +62,7 @@ class Sample:
     path: Path | None = None
     read_classes: Callable[[], Ints] | None = None
     usable: bool = True
+    dots: Sequence[Dot] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +102,11 @@ class Dataset:
 
     def for_training(self) -> "Dataset":
         """The usable images of the training split, or of all where the files name none."""
-        return self._first_split("train", "")
+        return self.first_split("train", "")._unless_only_dots()
 
     def for_testing(self) -> "Dataset":
         """The usable images of the test split, or else of the validation split, or else of all."""
-        return self._first_split("test", "val")
+        return self.first_split("test", "val")._unless_only_dots()
 
     def with_classes(self, classes: tuple[str, ...]) -> "Dataset":
         """The same labels, numbered along `classes`. Those of any other class are dropped."""
@@ -113,7 +124,8 @@ class Dataset:
         samples = list(map(renumbered, self))
         return replace(self, samples=samples, classes=classes, category_ids=own_ids)
 
-    def _first_split(self, *splits: str) -> "Dataset":
+    def first_split(self, *splits: str) -> "Dataset":
+        """The usable images of the first of these splits that has any, or else of all."""
         for split in splits:
             if samples := [sample for sample in self if sample.split == split]:
                 break
@@ -121,6 +133,14 @@ class Dataset:
             samples = list(self)
         # With nothing usable, all stay, so that reading the first one explains why.
         return replace(self, samples=[sample for sample in samples if sample.usable] or samples)
+
+    def _unless_only_dots(self) -> "Dataset":
+        if any(sample.dots for sample in self) and not any(len(sample.objects) for sample in self):
+            raise InputError(
+                f"{self.source}: its objects are labelled only by dots, and boxes or outlines are "
+                "needed; draw those around the objects of some images"
+            )
+        return self
 
 
 def renumbering(old: Sequence[str], new: Sequence[str]) -> Ints:

@@ -15,6 +15,11 @@ IGNORE = ("_ignore_",)
 """This box is neither object nor background."""
 
 
+def is_reserved(name: str) -> bool:
+    """Whether boxes of this class are marks, and not objects."""
+    return name.lower() in LABELLED + IGNORE
+
+
 def apply_marks(dataset: Dataset) -> Dataset:
     """Turn boxes of the reserved classes into ignore regions, and drop those classes."""
     names = np.array([name.strip().lower() for name in dataset.classes], str)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from houghforest.data import Crop, Outline, Polygons, Problem
-from houghforest.data.arrays import Array, Floats
-from houghforest.io.sheet import Box, Sheet
+from houghforest.data.arrays import Floats
+from houghforest.io.sheet import Box, Row, Sheet
 
 # Boxes often overshoot their frame a little; one that overshoots by more was drawn in another.
 _OVERSHOOT = 1.1
@@ -20,12 +20,13 @@ def align(sheet: Sheet) -> None:
     if not all(stated) or stated == size:
         return
     if sheet.fractions:
-        _move(sheet, lambda points: points * stated, lambda pixels: pixels)
+        _move(sheet, lambda points: points * stated, lambda crop: crop)
+    drawn = [row.box for row in sheet.rows + sheet.dots + sheet.unread]
     sizes = f"the labels say {stated[0]} x {stated[1]} and the image is {size[0]} x {size[1]}"
     if sheet.orientation.size(stated) == size:
-        _move(sheet, lambda p: sheet.orientation.points(p, stated), sheet.orientation.pixels)
+        _turn(sheet)
         sheet.note("labels turned upright", f"{sizes} after its EXIF rotation")
-    elif not sheet.rows or (_fits(sheet, size) and not _fits(sheet, stated)):
+    elif not drawn or (_fits(drawn, size) and not _fits(drawn, stated)):
         sheet.note("size disagrees", f"{sizes}; the labels fit the image and were kept")
     elif abs(stated[0] * size[1] - stated[1] * size[0]) <= max(*stated, *size):
         _scale(sheet, stated)
@@ -36,27 +37,42 @@ def align(sheet: Sheet) -> None:
         sheet.fault = Problem("size disagrees, image left out", sheet.name, detail)
 
 
-def _fits(sheet: Sheet, size: tuple[int, int]) -> bool:
-    reach = np.array([row.box for row in sheet.rows]).reshape(-1, 2).max(0)
+def _fits(boxes: list[Box], size: tuple[int, int]) -> bool:
+    reach = np.array(boxes).reshape(-1, 2).max(0)
     return bool((reach <= np.multiply(size, _OVERSHOOT)).all())
 
 
+def _turn(sheet: Sheet) -> None:
+    def upright(points: Floats) -> Floats:
+        return sheet.orientation.points(points, sheet.stated_size)
+
+    def turned(crop: Crop) -> Crop:
+        x, y = upright(np.reshape(crop.box, (2, 2))).min(0).tolist()
+        return Crop(x, y, sheet.orientation.pixels(crop.pixels))
+
+    _move(sheet, upright, turned)
+
+
 def _scale(sheet: Sheet, frame: tuple[int, int]) -> None:
-    def resized(pixels: Array) -> Array:
+    def resized(crop: Crop) -> Crop:
+        # The new columns and rows whose centres lie in the crop, and the old ones under them.
+        spans = np.ceil(np.reshape(crop.box, (2, 2)) * factors - 0.5).astype(int).T
         columns, rows = (
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for new, old in zip(sheet.size, frame, strict=True)
+            (((np.arange(*span) + 0.5) / factor).astype(int) - start).clip(0, length - 1)
+            for span, factor, start, length in zip(
+                spans, factors, (crop.x, crop.y), crop.pixels.shape[::-1], strict=True
+            )
         )
-        return pixels[np.ix_(rows, columns)]
+        return Crop.around(crop.pixels[np.ix_(rows, columns)], *spans[:, 0].tolist())
 
     factors = np.divide(sheet.size, frame)
     _move(sheet, lambda points: points * factors, resized)
 
 
-def _move(
-    sheet: Sheet, points: Callable[[Floats], Floats], pixels: Callable[[Array], Array]
-) -> None:
+def _move(sheet: Sheet, points: Callable[[Floats], Floats], mask: Callable[[Crop], Crop]) -> None:
     def boxes(old: list[Box]) -> list[Box]:
+        if not old:
+            return []
         pairs = points(np.array(old, float).reshape(-1, 2)).reshape(-1, 2, 2)
         # Mirroring swaps corners, and that is not the labeller's slip.
         backwards = np.diff(points(np.array([(0.0, 0.0), (1.0, 1.0)])), axis=0) < 0
@@ -67,10 +83,11 @@ def _move(
             return None
         if isinstance(old, Polygons):
             return Polygons([points(np.asarray(r, float).reshape(-1, 2)) for r in old.rings])
-        crop, whole = old.crop(sheet.stated_size), np.zeros(sheet.stated_size[::-1], bool)
-        whole[crop.window] = crop.pixels
-        return Crop.around(pixels(whole))
+        return mask(old.crop(sheet.stated_size))
 
-    moved = zip(boxes([row.box for row in sheet.rows]), sheet.rows, strict=True)
-    sheet.rows = [row._replace(box=box, outline=outline(row.outline)) for box, row in moved]
+    def rows(old: list[Row]) -> list[Row]:
+        moved = zip(boxes([row.box for row in old]), old, strict=True)
+        return [row._replace(box=box, outline=outline(row.outline)) for box, row in moved]
+
+    sheet.rows, sheet.dots, sheet.unread = map(rows, (sheet.rows, sheet.dots, sheet.unread))
     sheet.ignore = boxes(sheet.ignore)

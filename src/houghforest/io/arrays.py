@@ -1,21 +1,32 @@
 """A dataset from images and boxes that are already in Python."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from houghforest.data import Dataset
+from houghforest.data.arrays import Bools, Floats
+from houghforest.data.boxes import as_boxes, from_centres, sides
 from houghforest.errors import InputError
 from houghforest.io.builder import Builder
 from houghforest.io.files import reading
 from houghforest.io.images import DepthLike, ImageLike, as_raster
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, LARGEST_FRACTION, Sheet
 
 _SOURCE = Path("the arrays")
+_CONVENTIONS = {
+    "x, y, width, height": lambda b: np.hstack([b[:, :2], b[:, :2] + b[:, 2:]]),
+    "centre x, centre y, width, height": lambda b: from_centres(b[:, :2], b[:, 2:]),
+    "y0, x0, y1, x1": lambda b: b[:, [1, 0, 3, 2]],
+}
+# Another convention is plain where one share of the boxes fails as corners, and another fits it.
+_FAILING, _FITTING = 0.2, 0.9
+_OVERSHOOT = 0.02
 
 
 def dataset_from_arrays(
@@ -32,30 +43,74 @@ def dataset_from_arrays(
         labels: For each image, the class name or number of each box; one class if left out.
         depths: For each image, a depth map.
     """
-    if isinstance(images, str | os.PathLike) or not hasattr(images, "__len__"):
-        raise InputError("images must be a list, with one path or array for each image")
-    for what, values in {"boxes": boxes, "labels": labels, "depths": depths}.items():
-        if values is not None and len(values) != len(images):
-            raise InputError(f"there are {len(images)} images, but {what} for {len(values)}")
+    images = _listed("images", images)
+    boxes = _listed("boxes", boxes, len(images))
+    labels = None if labels is None else _listed("labels", labels, len(images))
+    depths = None if depths is None else _listed("depths", depths, len(images))
     builder, numbers = Builder(_SOURCE), set()
     for index, image in enumerate(images):
         sheet = _sheet(builder, index, image, None if depths is None else depths[index])
         with reading(sheet.name, "a labelled image"):
-            corners = np.asarray(boxes[index], float)
-            if corners.size and (corners.ndim > 2 or corners.shape[-1:] != (4,)):
-                raise ValueError(f"its boxes have shape {corners.shape}, where (n, 4) is needed")
-            corners = corners.reshape(-1, 4)
+            corners = _corners(boxes[index])
             names = [DEFAULT_CLASS] * len(corners) if labels is None else labels[index]
             names = np.atleast_1d(names).tolist()
             if len(names) != len(corners):
                 raise ValueError(f"it has {len(corners)} boxes, but {len(names)} labels")
             for name, box in zip(names, corners.tolist(), strict=True):
+                if not isinstance(name, str | int | float) or name != name:
+                    raise ValueError(f"a label is {name!r:.80}, where a name or number is needed")
                 if not isinstance(name, str) and name == int(name):
                     numbers.add(name := int(name))
                 sheet.add_box(str(name), box)
     for number in sorted(numbers):
         builder.declare(str(number), number)
+    _check_convention(builder.sheets)
     return builder.finish()
+
+
+def _listed(what: str, values: Any, count: int | None = None) -> list[Any]:
+    is_scalar = getattr(values, "ndim", 1) == 0
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or is_scalar:
+        raise InputError(
+            f"{what} must be a list with an entry for each image, not {type(values).__name__}"
+        )
+    entries = list(values)
+    if count not in (None, len(entries)):
+        raise InputError(f"there are {count} images, but {what} for {len(entries)}")
+    return entries
+
+
+def _corners(boxes: Any) -> Floats:
+    try:
+        corners = np.asarray(boxes, float)
+    except (TypeError, ValueError):
+        raise ValueError(f"its boxes are {boxes!r:.80}, where (n, 4) numbers are needed") from None
+    if corners.size and (corners.ndim > 2 or corners.shape[-1:] != (4,)):
+        raise ValueError(f"its boxes have shape {corners.shape}, where (n, 4) is needed")
+    return as_boxes(corners)
+
+
+def _check_convention(sheets: list[Sheet]) -> None:
+    """Refuses boxes that make sense only as something other than corners in pixels."""
+    given = as_boxes([row.box for sheet in sheets for row in sheet.rows])
+    sizes = as_boxes([sheet.size * 2 for sheet in sheets for _ in sheet.rows])
+
+    def fit(boxes: Floats) -> Bools:
+        inside = (boxes >= -_OVERSHOOT * sizes) & (boxes <= (1 + _OVERSHOOT) * sizes)
+        return inside.all(1) & (sides(boxes).min(1) > 0)
+
+    likely = []
+    if len(given) and given.max() <= LARGEST_FRACTION and (given % 1).any():
+        likely = ["fractions of the image"]
+    elif np.count_nonzero(~fit(given)) >= max(2, _FAILING * len(given)):
+        likely = [
+            name for name, read in _CONVENTIONS.items() if fit(read(given)).mean() >= _FITTING
+        ]
+    if likely:
+        raise InputError(
+            f"the boxes seem to be {'; or '.join(likely)}. "
+            "Convert them to corners in pixels: x0, y0, x1, y1"
+        )
 
 
 def _sheet(builder: Builder, index: int, image: ImageLike, depth: DepthLike | None) -> Sheet:

@@ -1,6 +1,6 @@
 """What every reader shares: finding images, naming classes, mending boxes and counting problems."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
@@ -9,17 +9,24 @@ from houghforest.data import Dataset, Problem
 from houghforest.data.marks import apply_marks
 from houghforest.errors import InputError
 from houghforest.io.alignment import align
-from houghforest.io.files import is_image, natural_order, reading, walk
+from houghforest.io.copies import identical_files
+from houghforest.io.files import natural_order, reading
 from houghforest.io.images import read_header, read_image
 from houghforest.io.limits import MAX_COORDINATE
-from houghforest.io.lookup import ImageLookup, split_named
+from houghforest.io.lookup import IMAGE_FOLDERS, ImageLookup, is_absolute, plain
 from houghforest.io.mending import mended_samples
-from houghforest.io.sheet import Sheet, tidy_name
+from houghforest.io.sheet import NO_BACKGROUND, Sheet, tidy_name
+from houghforest.io.splits import Splits
 from houghforest.io.suggestions import UNCHECKED
 
 
 class Builder:
-    """Collects one `Sheet` for each image, and makes a `Dataset` of them."""
+    """Collects one `Sheet` for each image, and makes a `Dataset` of them.
+
+    Attributes:
+        files: Files that were taken into account, besides the sheets' own.
+        synonyms: The class that a reader's stand-in name, such as a group's, turned out to mean.
+    """
 
     def __init__(self, source: Path, images: Path | None = None) -> None:
         self.source = source
@@ -28,9 +35,11 @@ class Builder:
         self.sheets: list[Sheet] = []
         self.problems: list[Problem] = []
         self.files: set[Path] = set()
+        self.synonyms: dict[str, str] = {}
+        self.root = source if source.is_dir() else source.parent
+        self._splits = Splits()
         self._numbers: dict[str, int | None] = {}
         self._parent = cache(attrgetter("parent"))
-        self._root = source if source.is_dir() else source.parent
 
     def declare(self, name: str, number: int | None = None) -> None:
         """Lists a class, with the file's own number for it. The first mention of a name counts."""
@@ -40,12 +49,18 @@ class Builder:
         """Counts a problem that belongs to no labelled image."""
         self.problems.append(Problem(kind, file, detail))
 
+    def leave_out(self, references: list[str], file: Path, kind: str, detail: str) -> None:
+        """Counts an image that a label file lists, and that it has no labels for."""
+        found = (self.lookup.find(name.replace("\\", "/"), file.parent) for name in references)
+        self.files |= {file, next(filter(None, found), file)}
+        self.note(kind, _relative(references[0]), detail)
+
     def split_of(self, file: Path) -> str:
         """The split that a label file's name or place in the export puts its images in."""
-        return "" if file == self.source else split_named(*self._folder_in_export(file), file.name)
+        return "" if file == self.source else self._splits.below(self.root, file)
 
     def _folder_in_export(self, file: Path) -> tuple[str, ...]:
-        above = self._root.parts
+        above = self.root.parts
         return file.parts[len(above) : -1] if file.parts[: len(above)] == above else ()
 
     def sheet(
@@ -73,7 +88,7 @@ class Builder:
         self.sheets.append(sheet)
         for name in names:
             if path := self.lookup.find(name, near, hint):
-                sheet.name = _relative(name)
+                sheet.name, sheet.reference = _relative(name), name
                 self.attach(sheet, path)
                 return sheet
         places = self.lookup.places(near)
@@ -92,7 +107,7 @@ class Builder:
         if self.images:
             # The images' folders may mirror the labels', and then tell same names apart.
             references = [r if "/" in r else "/".join([*folder, r]) for r in references if r]
-        sheet = self.sheet(references, file, size, split_named(*folder), near=near)
+        sheet = self.sheet(references, file, size, self.split_of(self._parent(file)), near=near)
         sheet.name = sheet.name.rpartition("/")[2]
         return sheet
 
@@ -116,14 +131,9 @@ class Builder:
                 self.attach(sheet, path)
                 sheet.note("image assumed", f"is the only image near {sheet.file.name}")
 
-    def count_unlabelled(self) -> None:
-        """Counts the images that lie among the labelled ones and have no label file."""
-        known = {file.absolute() for s in self.sheets for file in (s.path, s.file) if file}
-        counted = {problem.file.rpartition("/")[2] for problem in self.problems}
-        for folder in sorted({s.path.absolute().parent for s in self.sheets if s.path}):
-            for path in walk(folder, 0):
-                if is_image(path) and path not in known and path.name not in counted:
-                    self.note("unlabelled image", path.name, "has no label file, and is left out")
+    def used_files(self) -> set[Path]:
+        """The label and image files that are accounted for."""
+        return {file for s in self.sheets for file in (s.file, s.path) if file} | self.files
 
     def finish(self) -> Dataset:
         """The dataset, with every box in order and inside its image."""
@@ -133,19 +143,30 @@ class Builder:
             if sheet.fractions or sheet.stated_size != sheet.size:
                 with reading(sheet.file, "labels"):
                     align(sheet)
+            if self.synonyms:
+                for rows in (sheet.rows, sheet.dots, sheet.unread):
+                    rows[:] = [r._replace(name=self.synonyms.get(r.name, r.name)) for r in rows]
+        faulty = next((sheet for sheet in self.sheets if sheet.unplaced), None)
+        if faulty and not any(sheet.rows or sheet.dots for sheet in self.sheets):
+            raise InputError(f"{faulty.file}: {faulty.unplaced[0]}")
+        files = self.used_files()
+        _check_folders(self.sheets, self.images)
         self.sheets = _one_for_each_image(self.sheets)
         _make_names_unique(self.sheets)
+        _check_splits(self.sheets)
         used = set(map(tidy_name, {row.name for sheet in self.sheets for row in sheet.rows}))
         classes = (*self._numbers, *sorted(used - set(self._numbers), key=natural_order))
         samples = mended_samples(self.sheets, classes)
         problems = self.problems + _lookalikes(sorted(used), self.source)
         for sheet in self.sheets:
+            for cause in sheet.unplaced:
+                detail = f"{sheet.file.name}: {cause}; {NO_BACKGROUND}"
+                sheet.note("unreadable shape", detail)
             problems += [sheet.fault, *sheet.problems] if sheet.fault else sheet.problems
         numbers = tuple(n for name in classes if (n := self._numbers.get(name)) is not None)
         numbered = len(set(numbers)) == len(classes) > 0
-        files = {file for sheet in self.sheets for file in (sheet.file, sheet.path) if file}
         ids = numbers if numbered else None
-        dataset = Dataset(samples, classes, ids, problems, str(self.source), (*files, *self.files))
+        dataset = Dataset(samples, classes, ids, problems, str(self.source), tuple(files))
         return apply_marks(dataset)
 
 
@@ -162,22 +183,60 @@ def _relative(reference: str) -> str:
     return reference.rpartition("/")[2] if rooted else reference
 
 
+def _check_folders(sheets: list[Sheet], images: Path | None) -> None:
+    """An image that is not in the folder that its labels name may be another of the same name."""
+    named = {sheet: plain(("/" + sheet.reference).split("/")[-2]) for sheet in sheets}
+    spoken_for = set(named.values())
+    for sheet, folder in named.items():
+        if not sheet.path or folder in ("", ".", "..", "labels", "annotations"):
+            continue
+        place = sheet.path.parent
+        if folder in map(plain, place.parts) or plain(place.name) in IMAGE_FOLDERS:
+            continue
+        if place == images or place.absolute() == sheet.file.parent.absolute():
+            continue
+        if plain(place.name) in spoken_for:
+            detail = f"is not in {folder}, and the one in {place} is taken to be another image"
+            sheet.fault, sheet.path = Problem("missing image", sheet.name, detail), None
+        elif not is_absolute(sheet.reference):
+            sheet.note("image assumed", f"is not in {folder}, so the one in {place} is used")
+
+
+def _check_splits(sheets: list[Sheet]) -> None:
+    """Reports the images that no split has, and those that two have under any names."""
+    by_path = defaultdict(list)
+    has_training = any(sheet.split == "train" for sheet in sheets)
+    for sheet in sheets:
+        if sheet.path:
+            by_path[sheet.path].append(sheet)
+        if has_training and not sheet.split:
+            sheet.note("image in no split", "is not trained on; put it in the training split")
+    copies = [
+        [s for path in paths for s in by_path.pop(path)] for paths in identical_files(by_path)
+    ]
+    for first, *others in [*copies, *by_path.values()]:
+        for sheet in others:
+            sheet.group = first.group = first.name
+            if sheet.split != first.split:
+                where = first.split or "the labels"
+                sheet.note("image in two splits", f"is in {where} too, as {first.name}")
+
+
 def _one_for_each_image(sheets: list[Sheet]) -> list[Sheet]:
     """Joins the entries of an image that is listed twice.
 
     Where `a/1.jpg` and `b/1.jpg` both led to one file, it cannot be told whose it is.
     """
-    first: dict[Path, Sheet] = {}
+    first: dict[tuple[Path, str], Sheet] = {}
     kept = []
     for sheet in sheets:
-        other = first.setdefault(sheet.path, sheet) if sheet.path else sheet
-        if other.split != sheet.split:
-            sheet.note("image in two splits", f"is in {other.split or 'the labels'} too")
-        elif other is not sheet and (other.file, other.reference) == (sheet.file, sheet.reference):
-            other.rows += sheet.rows
+        other = first.setdefault((sheet.path, sheet.split), sheet) if sheet.path else sheet
+        if other is not sheet and (other.file, other.reference) == (sheet.file, sheet.reference):
+            for part in ("rows", "dots", "unread", "unplaced", "ignore", "problems"):
+                getattr(other, part).extend(getattr(sheet, part))
             other.note("image listed twice", "its objects were joined")
             continue
-        elif other is not sheet:
+        if other is not sheet:
             detail = (
                 f"{other.reference} in {other.file} and {sheet.reference} in {sheet.file} both "
                 f"lead to {sheet.path}; keep one, or restore the folders that the labels name"

@@ -7,25 +7,20 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from houghforest.io.files import is_image, walk
+from houghforest.io.splits import Splits, split_named
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
 MASK_FOLDERS = ("masks", "mask", "labels", "instances", "segmentationobject")
 MASK_AFFIX = re.compile(r"(?i)^masks?(?![a-z])[-_ ]?|[-_ .](cp_)?(masks?|labels?|seg|instances)$")
 
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
-_DEEPEST = 8
+# Label Studio puts eight random hexadecimal digits before an upload's name. A date is not those.
+_UPLOAD_PREFIX = re.compile(r"^(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)")
+_DEEPEST = 32
 _NOT_IMAGES = (*MASK_FOLDERS, "segmentationclass", "depth")
 _Listing = dict[str, list[Path]]
-
-
-def split_named(*names: str) -> str:
-    """The split that the last of these file or folder names to mention exactly one speaks of."""
-    for name in reversed(names):
-        if len(splits := set(_SPLIT.findall(name.lower()))) == 1:
-            return splits.pop()
-    return ""
 
 
 def plain(name: str) -> str:
@@ -36,6 +31,11 @@ def plain(name: str) -> str:
 def stem(name: str) -> str:
     """A file name without its image suffix, if it has one."""
     return name.rpartition(".")[0] if is_image(name) else name
+
+
+def is_absolute(reference: str) -> bool:
+    """Whether a path with forward slashes is absolute on any system."""
+    return reference.startswith("/") or reference[1:3] == ":/"
 
 
 def mask_folder(file: Path) -> Path | None:
@@ -55,7 +55,7 @@ class ImageLookup:
     def __init__(self, images: Path | None) -> None:
         self._images = images
         # Each folder is listed once, so the cost of an image does not grow with the folder.
-        self._files = cache(_files)
+        self._files = cache(partial(_files, Splits()))
         self._folders = cache(_folders)
         self._searches = cache(self._searches_for)
 
@@ -66,11 +66,14 @@ class ImageLookup:
         """
         folder, _, name = reference.rpartition("/")
         searches = self._searches(folder, near, hint)
-        for key in (plain(name), plain(stem(name)) + ".*"):
+        keys = [plain(name), plain(stem(name)) + ".*"]
+        if (original := _UPLOAD_PREFIX.sub("", unquote(stem(name)))) != stem(name):
+            keys += [plain(original) + ".*", _as_uploaded(original)]
+        for key in keys:
             for search in searches:
                 if paths := search().get(key):
                     exact = [path for path in paths if name in (path.name, path.stem)] or paths
-                    if len({path.parent for path in exact}) == 1:
+                    if len({(path.parent, path.stem) for path in exact}) == 1:
                         return exact[0]
         return None
 
@@ -92,22 +95,31 @@ class ImageLookup:
     def _searches_for(self, folder: str, near: Path, hint: str) -> list[Callable[[], _Listing]]:
         """The folders to look in, likeliest first. None is listed before it is needed."""
         roots = [self._images] if self._images else self._roots(near)
-        split = split_named(near.name, hint, *folder.split("/")[-2:])
-        bases = [sub for root in roots for sub in self._named_after(root, hint, split)]
         parts = [part for part in folder.split("/") if part][-16:]
-        tails = ["/".join(parts[start:]) for start in range(len(parts))]
-        places = [base / tail for tail in tails for base in roots + bases]
-        places = [Path(os.path.realpath(p)) if ".." in p.parts else p for p in places]
-        if folder.startswith("/") or folder[1:3] == ":/":
-            # An export that was copied means its own images, though the originals still exist.
-            places += [*bases, *roots, Path(folder)]
-        else:
-            places += [*roots[:1], *bases, *roots[1:]]
-        deep = [root for root in roots if self._images or plain(root.name) in IMAGE_FOLDERS]
-        searches = [(place, 0, "") for place in dict.fromkeys(places) if os.path.isdir(place)]  # noqa: PTH112
-        searches += [(root, _DEEPEST, split) for root in deep]
-        searches += [] if self._images else [(near, 1, split)]
-        return [cache(partial(self._files, *search)) for search in searches]
+        split = next(filter(None, map(split_named, [*parts[:-3:-1], hint, near.name])), "")
+        bases = [sub for root in roots for sub in self._named_after(root, hint, split)]
+        original = [Path(folder)] if is_absolute(folder) else []
+        for start in range(len(parts)):
+            places = [base.joinpath(*parts[start:]) for base in roots + bases]
+            places = [Path(os.path.realpath(p)) if ".." in p.parts else p for p in places]
+            # Where the named folder is at hand, a file of that name in another is another image.
+            if places := [place for place in places if self._files(place, 0, "")]:
+                deep = places[:1] if self._is_image_folder(places[0]) else []
+                # An export that was copied means its own images, though the originals still exist.
+                return self._in(places + original, 0, "") + self._in(deep, _DEEPEST, split)
+        places = [*bases, *roots, *original] if original else [*roots[:1], *bases, *roots[1:]]
+        own = [base for base in bases if self._files(base, 0, "")]
+        deep = own or [root for root in roots if self._is_image_folder(root)]
+        nearby = [] if self._images or own else [near]
+        return (
+            self._in(places, 0, "") + self._in(deep, _DEEPEST, split) + self._in(nearby, 1, split)
+        )
+
+    def _in(self, places: list[Path], depth: int, split: str) -> list[Callable[[], _Listing]]:
+        return [cache(partial(self._files, place, depth, split)) for place in dict.fromkeys(places)]
+
+    def _is_image_folder(self, folder: Path) -> bool:
+        return folder == self._images or plain(folder.name) in IMAGE_FOLDERS
 
     def _roots(self, near: Path) -> list[Path]:
         near = Path(os.path.abspath(near))  # noqa: PTH100 (resolving links would leave the export)
@@ -131,8 +143,13 @@ class ImageLookup:
 
 
 def _is_split_folder(name: str, split: str) -> bool:
-    found = _SPLIT.fullmatch(re.sub(r"images|[\W\d_]", "", name.lower()))
-    return bool(found and found[1] == split)
+    word = re.sub(r"images|[\W\d_]", "", name.lower())
+    return bool(split) and split_named(word) == split
+
+
+def _as_uploaded(stem: str) -> str:
+    """What Django, and so Label Studio, makes of a file's name."""
+    return re.sub(r"[^-\w.]", "", plain(stem).replace(" ", "_")) + ".uploaded"
 
 
 def _folders(folder: Path) -> list[Path]:
@@ -142,18 +159,19 @@ def _folders(folder: Path) -> list[Path]:
         return []
 
 
-def _files(folder: Path, depth: int, split: str) -> _Listing:
+def _files(splits: Splits, folder: Path, depth: int, split: str) -> _Listing:
     """The images of a folder, under their names and under `stem.*`, but for other splits' own."""
     listing = defaultdict(list)
-    for path in walk(folder, depth):
+    for path in walk(folder, depth) if os.path.isdir(folder) else ():  # noqa: PTH112
         between = path.parts[len(folder.parts) : -1]
         foreign = any(plain(name) in _NOT_IMAGES for name in between)
         if (
             is_image(path.name)
             and not foreign
-            and (not split or split_named(*between) in ("", split))
+            and (not split or splits.below(folder, path.parent) in ("", split))
         ):
             listing[plain(path.name)].append(path)
             for short in {path.stem, path.stem.removesuffix(".ome")}:
                 listing[plain(short) + ".*"].append(path)
+            listing[_as_uploaded(path.stem)].append(path)
     return dict(listing)

@@ -1,21 +1,22 @@
 """From sheets to samples: boxes put in order and clipped, and each change counted."""
 
-import math
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import chain
 from typing import NoReturn
 
 import numpy as np
 
-from houghforest.data import Detections, Sample
+from houghforest.data import Detections, Dot, Sample
 from houghforest.data.arrays import Bools, Floats, Ints
-from houghforest.data.boxes import as_boxes, sides
+from houghforest.data.boxes import as_boxes, centres, clip, from_centres, sides
+from houghforest.data.marks import is_reserved
 from houghforest.errors import InputError
 from houghforest.io.limits import MAX_COORDINATE
-from houghforest.io.sheet import Row, Sheet, tidy_name
+from houghforest.io.sheet import NO_BACKGROUND, Row, Sheet, tidy_name
+from houghforest.metrics.overlap import touching
 
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9A-Za-z]{20,}")
 # Fractions are written to a few digits, so a box on the border may cross it by this many pixels.
@@ -32,46 +33,57 @@ def mended_samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample
     drawn = np.fromiter(chain.from_iterable(row.box for row in rows), float).reshape(-1, 4)
     sizes = np.array([sheet.size for sheet in sheets], float).reshape(-1, 2)[owner]
 
-    def note(kind: str, which: Bools) -> None:
-        for i in np.flatnonzero(which).tolist():
+    def which(chosen: Bools) -> Iterator[tuple[Sheet, Row, str]]:
+        for i in np.flatnonzero(chosen).tolist():
             corners = ", ".join(f"{value:g}" for value in rows[i].box)
-            sheets[owner[i]].note(kind, f"{rows[i].name} at {corners}")
+            yield sheets[owner[i]], rows[i], f"{rows[i].name} at {corners}"
 
-    boxes, keep = _mended(drawn, sizes, note)
+    boxes, keep, faults = _mended(drawn, sizes)
     twins = keep & _repeats(np.column_stack([owner, class_id, boxes]), rows)
-    note("duplicate box", twins)
+    for sheet, row, _ in which(faults["empty box"]):
+        sheet.unread.append(row)
+    # Where every box misses the image, they were drawn in some other frame.
+    astray = faults["box outside the image"] & ~np.isin(owner, owner[keep])
+    blind = {sheet for sheet, _, _ in which(faults["invalid box"] | astray)}
+    for sheet in blind:
+        sheet.ignore.append((0, 0, *sheet.size))
+    for kind, chosen in (faults | {"duplicate box": twins}).items():
+        for sheet, _, text in which(chosen):
+            lost = sheet in blind and kind in ("invalid box", "box outside the image")
+            sheet.note(kind, f"{text}; {NO_BACKGROUND}" if lost else text)
     kept = np.flatnonzero(keep & ~twins)
     boxes, class_id = boxes[kept], class_id[kept]
     confidence = np.nan_to_num([row.confidence for row in rows], nan=1.0)[kept]
     crowd = np.array([row.crowd for row in rows], bool)[kept]
     outlines = [rows[i].outline for i in kept.tolist()]
     ends: Ints = np.searchsorted(owner[kept], np.arange(len(sheets) + 1))
+    longest = _longest_sides(boxes[~crowd], class_id[~crowd], classes)
     samples = []
     for sheet, own in zip(sheets, map(slice, ends.tolist(), ends[1:].tolist()), strict=False):
         shapes = outlines[own] if any(outlines[own]) else None
         objects = Detections(
             boxes[own], class_id[own], confidence[own], classes, sheet.size, shapes
         )
-        samples.append(_sample(sheet, objects, crowd[own]))
+        samples.append(_sample(sheet, objects, crowd[own], _ignored(sheet, objects, longest)))
     return samples
 
 
-def _mended(
-    drawn: Floats, sizes: Floats, note: Callable[[str, Bools], None]
-) -> tuple[Floats, Bools]:
-    """The boxes in order and clipped, and which of them still enclose anything."""
+def _mended(drawn: Floats, sizes: Floats) -> tuple[Floats, Bools, dict[str, Bools]]:
+    """The boxes in order and clipped, which still enclose anything, and which have each fault."""
     finite = np.abs(drawn).max(1) <= MAX_COORDINATE
     drawn = np.where(finite[:, None], drawn, 0)
     first, second = drawn[:, :2], drawn[:, 2:]
     ordered = np.hstack([np.minimum(first, second), np.maximum(first, second)])
     boxes = ordered.clip(0, np.tile(np.where(sizes > 0, sizes, np.inf), 2))
     solid, keep = sides(ordered).min(1) > 0, sides(boxes).min(1) > 0
-    note("invalid box", ~finite)
-    note("empty box", finite & ~solid)
-    note("box outside the image", solid & ~keep)
-    note("swapped corners", keep & (first > second).any(1))
-    note("clipped box", keep & (np.abs(boxes - ordered) > _ROUNDING).any(1))
-    return boxes, keep
+    faults = {
+        "invalid box": ~finite,
+        "empty box": finite & ~solid,
+        "box outside the image": solid & ~keep,
+        "swapped corners": keep & (first > second).any(1),
+        "clipped box": keep & (np.abs(boxes - ordered) > _ROUNDING).any(1),
+    }
+    return boxes, keep, faults
 
 
 def _repeats(keys: Floats, rows: list[Row]) -> Bools:
@@ -87,7 +99,35 @@ def _repeats(keys: Floats, rows: list[Row]) -> Bools:
     return repeats
 
 
-def _sample(sheet: Sheet, objects: Detections, crowd: Bools) -> Sample:
+def _longest_sides(boxes: Floats, class_id: Ints, classes: tuple[str, ...]) -> dict[str, float]:
+    """The longest side of any box, for each class that has boxes."""
+    longest = np.zeros(len(classes))
+    np.maximum.at(longest, class_id, sides(boxes).max(1))
+    pairs = zip(classes, longest.tolist(), strict=True)
+    return {name: side for name, side in pairs if side and not is_reserved(name)}
+
+
+def _ignored(sheet: Sheet, objects: Detections, longest: dict[str, float]) -> Floats:
+    """The areas that the labels exclude, and all those that an object without a box may cover."""
+    marked, shapes = as_boxes(sheet.ignore), sheet.dots + sheet.unread
+    if sheet.unplaced or (shapes and not longest) or not np.isfinite(marked).all():
+        return as_boxes([0, 0, *sheet.size])
+    if not shapes:
+        return marked
+    names, places = [tidy_name(row.name) for row in shapes], as_boxes([row.box for row in shapes])
+    # A dot may be anywhere on its object, which so reaches up to its whole length either way.
+    reach = np.array([longest.get(name, np.nan) for name in names])
+    side = np.fmax(2 * np.nan_to_num(reach, nan=max(longest.values())), abs(sides(places)).max(1))
+    # A dot on a labelled object, of a class that has no boxes, is a part of it, such as an eye.
+    real = objects.xyxy[np.isin(objects.class_name, list(longest))]
+    on_object = touching(from_centres(centres(places), np.ones(2)), real)[0]
+    is_part = np.isin(np.arange(len(shapes)), on_object[on_object < len(sheet.dots)])
+    areas = from_centres(centres(places), side[:, None])[~(is_part & np.isnan(reach))]
+    areas = clip(areas, sheet.size) if all(sheet.size) else areas
+    return np.concatenate([marked, areas[sides(areas).min(1) > 0]])
+
+
+def _sample(sheet: Sheet, objects: Detections, crowd: Bools, ignore: Floats) -> Sample:
     read = sheet.read
     if sheet.fault or read is None:
         read = partial(_refuse, f"{sheet.name}: {sheet.fault and sheet.fault.detail}")
@@ -97,12 +137,13 @@ def _sample(sheet: Sheet, objects: Detections, crowd: Bools) -> Sample:
         read=read,
         objects=objects,
         crowd=crowd,
-        ignore=as_boxes([box for box in sheet.ignore if math.isfinite(sum(box))]),
+        ignore=ignore,
         split=sheet.split,
-        group=source[1] if source else "",
+        group=source[1] if source else sheet.group,
         path=sheet.path,
         read_classes=sheet.read_classes,
         usable=not sheet.fault,
+        dots=[Dot(tidy_name(row.name), *row.box[:2]) for row in sheet.dots],
     )
 
 

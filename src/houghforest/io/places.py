@@ -13,7 +13,11 @@ from houghforest.io.files import reading
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
 
-_EPSG_NAME = re.compile(r"(?:urn:ogc:def:crs:EPSG:[\d.]*:|EPSG:|http\S+/EPSG/[\d.]+/)(\d+)", re.I)
+# Of a compound CRS, the first part is the horizontal one.
+_CODE = re.compile(
+    r"(?:urn:ogc:def:crs(?:,crs)?:|http\S+/crs/)?([a-z]\w*)[:/](?:[\d.]*[:/])?(\w+)(?:[,+].*)?",
+    re.I,
+)
 
 
 class Place(NamedTuple):
@@ -60,13 +64,15 @@ def place_of(image: Path) -> Place | None:
 
 
 def crs_named(name: str) -> Any:
-    """The CRS of an EPSG name or of well-known text."""
+    """The CRS of an authority's code, such as EPSG's, or of well-known text."""
     from rasterio.crs import CRS
 
     # GDAL's general parser would also open a name as a file or fetch it as an address.
-    if code := _EPSG_NAME.fullmatch(name):
-        return CRS.from_epsg(int(code[1]))
-    return CRS.from_epsg(4326) if name.endswith("CRS84") else CRS.from_wkt(name)
+    if name.endswith("CRS84"):
+        return CRS.from_epsg(4326)
+    if code := _CODE.fullmatch(name):
+        return CRS.from_user_input(f"urn:ogc:def:crs:{code[1].upper()}::{code[2]}")
+    return CRS.from_wkt(name)
 
 
 def _rasterio(image: Path) -> ModuleType:

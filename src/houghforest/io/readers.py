@@ -13,23 +13,21 @@ import numpy as np
 
 from houghforest.data import Dataset
 from houghforest.errors import InputError
+from houghforest.io.accounting import left_over, remedy
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image, read_lines, reading, walk
 from houghforest.io.formats import module
-from houghforest.io.limits import MAX_FOLDER_DEPTH
-from houghforest.io.lookup import is_mask, split_named
-from houghforest.io.recognition import TITLES, Labels, recognise
+from houghforest.io.lookup import is_mask
+from houghforest.io.recognition import KNOWN_FORMATS, TITLES, Labels, recognise
 from houghforest.io.sheet import Sheet
+from houghforest.io.splits import split_named
 
-_FILE_FOR_EACH_IMAGE = ("voc", "yolo", "labelme", "geojson", "imagej", "instances")
+_FILE_FOR_EACH_IMAGE = ("voc", "yolo", "labelme", "geojson", "imagej", "cell_counter", "instances")
 _SETTINGS = (".yaml", ".yml", ".data")
-_KNOWN = ", ".join(list(TITLES.values())[:-1])
-_HINTS = {
-    ".zip": "unpack it, and name the folder",
-    ".npy": "Cellpose's .npy files are pickles, which can run code; save the masks as PNG or TIFF",
-    ".csv": "a table needs headings such as filename, class, xmin, ymin, xmax, ymax",
-    ".xlsx": "save it as CSV",
-}
+_ANY_DEPTH = 10_000
+
+Damaged = dict[Path, InputError]
+"""Why each file could not be parsed."""
 
 Found = dict[str, list[Path]]
 """The label files of each format."""
@@ -56,6 +54,8 @@ def read_dataset(
 
 
 def _expanded(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read_dataset takes the path of a file or folder, not {path!r:.80}")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (a name may merely start with "~")
 
 
@@ -67,23 +67,29 @@ def _export_of(source: Path) -> Path:
 
 
 def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
+    files = [] if source.is_file() else _files_of(source)
+    damaged: Damaged = {}
     if source.is_file():
         format, builder = _read_file(source, new_builder)
     else:
-        format, builder = _read_folder(source, _files_of(source), new_builder)
-    if format == "voc":
-        module("voc").assign_splits(builder)
+        format, builder = _read_folder(source, files, new_builder, damaged)
+    if format in ("voc", "instances"):
+        module("voc").assign_splits(builder, "Main" if format == "voc" else "Segmentation")
     if format in ("geojson", "imagej"):
         builder.pair_with_only_image()
-    if format in _FILE_FOR_EACH_IMAGE and (not source.is_file() or len(builder.sheets) > 1):
-        builder.count_unlabelled()
+    # A file that lists its images speaks for those alone; the others may be another file's.
+    if format in _FILE_FOR_EACH_IMAGE and (files or len(builder.sheets) > 1):
+        folders = sorted({sheet.path.parent for sheet in builder.sheets if sheet.path})
+        beside = [file for folder in folders for file in walk(folder, 0)]
+        files += [file for file in beside if is_image(file) and not is_mask(file)]
+    builder.problems += left_over(files, builder.used_files(), damaged, builder.root)
     return builder
 
 
 def _files_of(source: Path) -> list[Path]:
     """The files of a folder, or those that a pattern such as `folder/*.xml` picks."""
     if source.is_dir():
-        return walk(source, MAX_FOLDER_DEPTH)
+        return walk(source, _ANY_DEPTH)
     if "*" not in source.name:
         raise InputError(f"{source}: there is no such file or folder")
     return [file for file in walk(source.parent, 0) if fnmatch(file.name, source.name)]
@@ -102,6 +108,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _read(builder: Builder, file: Path, labels: Labels) -> None:
+    builder.files.add(file)
     with reading(file, f"{TITLES[labels.format]} labels"):
         module(labels.format).read(builder, file, labels.content)
 
@@ -116,8 +123,7 @@ def _read_file(file: Path, new_builder: Callable[[], Builder]) -> tuple[str, Bui
             "name such as NAME_masks.png, or by lying in a folder called masks"
         )
     if not (labels := Labels("instances") if is_image(file) else recognise(file)):
-        hint = _HINTS.get(suffix, f"the known formats are {_KNOWN}")
-        raise InputError(f"{file}: is not a label file that can be recognised; {hint}")
+        raise InputError(f"{file}: is not a label file that can be recognised; {remedy(file)}")
     _read(builder, file, labels)
     return labels.format, builder
 
@@ -143,7 +149,7 @@ def _has_class_maps(folder: Path) -> bool:
 
 
 def _read_folder(
-    folder: Path, files: list[Path], new_builder: Callable[[], Builder]
+    folder: Path, files: list[Path], new_builder: Callable[[], Builder], damaged: Damaged
 ) -> tuple[str, Builder]:
     """Reads every label file by its own format. Exactly one format must be there."""
     builders: dict[str, Builder] = defaultdict(new_builder)
@@ -152,7 +158,7 @@ def _read_folder(
         for file in lists or [folder / "labels"]:
             _read(builders["semantic"], file, Labels("semantic"))
         return builders.popitem()
-    found, damaged = _read_recognised(files, builders)
+    found = _read_recognised(files, builders, damaged)
     texts = [file for file in files if file.suffix.lower() == ".txt"]
     rows = [file for file in texts if module("yolo").has_rows(file)]
     if "yolo" not in found and (rows or (not found and folder / "classes.txt" in texts)):
@@ -169,15 +175,16 @@ def _read_folder(
         if not found or file.suffix in suffixes:
             raise error
     if not found:
-        raise InputError(f"{folder}: holds no label files; the known formats are {_KNOWN}")
+        others = (p for p in left_over(files, set(), {}, folder) if p.kind == "unread file")
+        hints = (f"{other.file} {other.detail}" for other in others)
+        hint = next(hints, f"the known formats are {KNOWN_FORMATS}")
+        raise InputError(f"{folder}: holds no label files; {hint}")
     return builders.popitem()
 
 
-def _read_recognised(
-    files: list[Path], builders: dict[str, Builder]
-) -> tuple[Found, dict[Path, InputError]]:
-    """Reads files as they are met. Also gives the errors of those that could not be parsed."""
-    found, damaged = defaultdict(list), {}
+def _read_recognised(files: list[Path], builders: dict[str, Builder], damaged: Damaged) -> Found:
+    """Reads files as they are met, and adds to `damaged` those that cannot be parsed."""
+    found = defaultdict(list)
     for file in files:
         try:
             labels = recognise(file)
@@ -187,7 +194,7 @@ def _read_recognised(
         if labels:
             found[labels.format].append(file)
             _read(builders[labels.format], file, labels)
-    return found, damaged
+    return found
 
 
 def _refuse_rivals(folder: Path, found: Found, builders: dict[str, Builder]) -> None:

@@ -18,12 +18,15 @@ TITLES = {
     "table": "CSV",
     "geojson": "GeoJSON",
     "imagej": "ImageJ ROI",
+    "cell_counter": "Cell Counter",
     "instances": "label image",
     "semantic": "class map",
 }
 """Each format's module, and what messages call it."""
 
-_XML_ROOTS = {"annotation": "voc", "annotations": "cvat"}
+KNOWN_FORMATS = ", ".join(list(TITLES.values())[:-1])
+
+_XML_ROOTS = {"annotation": "voc", "annotations": "cvat", "cellcounter_marker_file": "cell_counter"}
 _COCO_PARTS = {"annotations", "categories"}
 
 
@@ -69,7 +72,7 @@ def _json(document: Any) -> Labels | None:
             return Labels("coco", document)
         case {"shapes": list()} if first is document:
             return Labels("labelme", document)
-        case {"type": "Feature" | "FeatureCollection" | "Polygon" | "MultiPolygon"}:
+        case {"type": "Feature" | "FeatureCollection" | "Polygon" | "MultiPolygon" | "Point"}:
             return Labels("geojson", document)
         case {"data": dict()} if first.keys() & {"annotations", "completions"}:
             return Labels("label_studio", document)

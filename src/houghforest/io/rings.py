@@ -9,6 +9,7 @@ from houghforest.data import Crop
 from houghforest.data.arrays import Floats
 
 _ELLIPSE_POINTS = 64
+_CURVE_POINTS = 16
 
 
 def extent(points: ArrayLike) -> list[float]:
@@ -21,6 +22,12 @@ def corners(box: Sequence[float]) -> Floats:
     """A box as a ring."""
     x0, y0, x1, y1 = box
     return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)
+
+
+def turned_box(box: Sequence[float], degrees: float) -> Floats:
+    """A box turned clockwise on the screen about its centre."""
+    ring = corners(box)
+    return turned(ring, ring.mean(0), degrees)
 
 
 def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0.0) -> Floats:
@@ -37,6 +44,24 @@ def turned(points: Floats, pivot: ArrayLike, degrees: float) -> Floats:
     return (points - pivot) @ np.array([[cos, sin], [-sin, cos]]) + pivot
 
 
+def spline(nodes: Floats) -> Floats:
+    """The closed centripetal cubic spline through some points, which is what ImageJ fits."""
+    from scipy.interpolate import CubicSpline
+
+    closed = np.vstack([nodes, nodes[:1]]).astype(float)
+    steps = np.sqrt(np.hypot(*np.diff(closed, axis=0).T)).clip(1e-3)
+    knots = np.concatenate([[0], steps.cumsum()])
+    places = np.interp(np.arange(0, len(nodes), 1 / _CURVE_POINTS), np.arange(len(knots)), knots)
+    return CubicSpline(knots, closed, bc_type="periodic")(places)
+
+
+def bezier(controls: Floats) -> Floats:
+    """Points along cubic curves, `(n, 4, 2)`, of which each ends where the next begins."""
+    t = np.arange(0, 1, 1 / _CURVE_POINTS)
+    weights = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], 1)
+    return (weights @ controls).reshape(-1, 2)
+
+
 def joined(rings: Sequence[Floats]) -> Floats:
     """One ring around what an odd number of `rings` enclose, so holes stay holes.
 
@@ -49,6 +74,11 @@ def joined(rings: Sequence[Floats]) -> Floats:
         pieces += [first[start : pier + 1], ring, ring[:1]]
         start = pier
     return np.concatenate([*pieces, first[start:]])
+
+
+def mask_ring(crop: Crop) -> Floats:
+    """One ring around all the pixels of a mask that has any."""
+    return joined([ring for piece in traced(crop) for ring in piece])
 
 
 def traced(crop: Crop | None) -> list[list[Floats]]:

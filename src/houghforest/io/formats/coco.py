@@ -12,8 +12,8 @@ import numpy as np
 from houghforest.data import Crop, Detections, Outline, Polygons, Rle
 from houghforest.io.limits import check_pixels
 from houghforest.io.results import Result, Run
-from houghforest.io.rings import extent
-from houghforest.io.sheet import DEFAULT_CLASS, Row, Sheet
+from houghforest.io.rings import extent, turned_box
+from houghforest.io.sheet import DEFAULT_CLASS, Row, Sheet, detect_fractions
 
 if TYPE_CHECKING:
     from houghforest.io.builder import Builder
@@ -31,8 +31,11 @@ def read(builder: "Builder", file: Path, document: dict[str, Any]) -> None:
             raise ValueError(f"two images have the id {key}")
         size = image.get("width"), image.get("height")
         reference = image.get("file_name") or image.get("coco_url") or image["file_name"]
-        sheets[key] = builder.sheet(reference, file, size, split, hint)
-    for annotation in annotations:
+        if "annotations" in document:
+            sheets[key] = builder.sheet(reference, file, size, split, hint)
+        else:  # A list of test images does not say that they are empty.
+            builder.leave_out([reference], file, "unlabelled image", "has no annotations")
+    for number, annotation in enumerate(annotations, 1):
         image_id, category = annotation["image_id"], annotation.get("category_id")
         sheet = sheets.get(image_id) or sheets.get(_id(image_id))
         name = names.get(category) or names.get(_id(category))
@@ -44,7 +47,11 @@ def read(builder: "Builder", file: Path, document: dict[str, Any]) -> None:
                 f"an annotation has category_id {category}, which is not in categories"
             )
         else:
-            _add(sheet, name or str(DEFAULT_CLASS if category is None else category), annotation)
+            with sheet.reading(f"annotation {number}"):
+                _add(
+                    sheet, name or str(DEFAULT_CLASS if category is None else category), annotation
+                )
+    detect_fractions(sheets.values())
 
 
 def _id(value: Any) -> Any:
@@ -68,29 +75,44 @@ def _class_names(builder: "Builder", categories: list, annotations: list) -> dic
 
 
 def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
-    segmentation = annotation.get("segmentation")
-    outline = _outline(sheet, segmentation) if segmentation else None
-    if bbox := annotation.get("bbox"):
-        try:
-            x, y, width, height = bbox
-            x, y = float(x), float(y)
-            box: Any = x, y, x + float(width), y + float(height)
-        except (TypeError, ValueError):
-            raise ValueError(f"a bbox of {sheet.name} is {bbox}, not x, y, width, height") from None
-    elif isinstance(outline, Polygons):
-        box = extent(np.concatenate(outline.rings))
-    elif outline:
-        box = outline.crop((outline.width, outline.height)).box
-    elif "segments_info" in annotation:
+    if "segments_info" in annotation:
         raise ValueError("it holds panoptic labels; export them in the object detection format")
-    else:
-        sheet.skip("annotation without a box or an outline")
+    segmentation, attributes = annotation.get("segmentation"), annotation.get("attributes") or {}
+    outline = _outline(sheet, segmentation) if segmentation else None
+    box: Any = _box(bbox) if (bbox := annotation.get("bbox")) else None
+    is_empty = not box or box[0] == box[2] or box[1] == box[3]
+    if is_empty and isinstance(outline, Polygons):
+        box = extent(np.concatenate(outline.rings))
+    elif is_empty and isinstance(outline, Rle):
+        box = outline.crop((outline.width, outline.height)).box
+    elif is_empty and (annotation.get("keypoints") or not box):
+        _add_keypoints(sheet, name, annotation.get("keypoints") or [])
         return
+    elif not outline and isinstance(attributes, dict) and attributes.get("rotation"):
+        # CVAT writes a rotated box as it was before the rotation.
+        ring = turned_box(box, float(attributes["rotation"]))
+        box, outline = extent(ring), Polygons([ring])
     crowd = (annotation.get("iscrowd") or annotation.get("ignore")) in _YES
-    if crowd and isinstance(outline, Rle) and "occluded" in (annotation.get("attributes") or ()):
+    if crowd and isinstance(outline, Rle) and "occluded" in attributes:
         crowd = False  # CVAT marks every mask as a crowd, because it is stored as runs.
     score = annotation.get("score")
     sheet.rows.append(Row(box, name, 1.0 if score is None else float(score), crowd, outline))
+
+
+def _box(bbox: Any) -> tuple[float, float, float, float]:
+    try:
+        x, y, width, height = map(float, bbox)
+    except (TypeError, ValueError):
+        raise ValueError(f"its bbox is {bbox}, not x, y, width, height") from None
+    return x, y, x + width, y + height
+
+
+def _add_keypoints(sheet: Sheet, name: str, keypoints: list[float]) -> None:
+    triples = np.array(keypoints, float).reshape(-1, 3)
+    if len(points := triples[triples[:, 2] > 0, :2]) == 1:
+        sheet.add_dots(name, points)
+    else:
+        sheet.add_unread(name, "set of keypoints" if keypoints else "object without a box", points)
 
 
 def _outline(sheet: Sheet, segmentation: Any) -> Polygons | Rle | None:

@@ -1,6 +1,7 @@
 """CVAT XML 1.1, for images and for video."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -9,9 +10,9 @@ import numpy as np
 from houghforest.data import Crop
 from houghforest.io.builder import Builder
 from houghforest.io.limits import check_pixels
-from houghforest.io.lookup import split_named
-from houghforest.io.rings import corners, ellipse, turned
+from houghforest.io.rings import ellipse, turned_box
 from houghforest.io.sheet import Sheet
+from houghforest.io.splits import split_named
 
 
 def read(builder: Builder, file: Path, root: Element) -> None:
@@ -22,8 +23,7 @@ def read(builder: Builder, file: Path, root: Element) -> None:
         subset, size = image.get("subset", ""), (image.get("width"), image.get("height"))
         split = split_named(subset) or builder.split_of(file)
         sheet = builder.sheet(image.attrib["name"], file, size, split, subset)
-        for shape in image:
-            _add(sheet, shape, shape.get("label", ""))
+        _add_all(sheet, [(shape, shape) for shape in image if shape.tag != "tag"])
     _read_tracks(builder, file, root)
 
 
@@ -32,15 +32,37 @@ def _read_tracks(builder: Builder, file: Path, root: Element) -> None:
     tracks = root.findall("track")
     if len({track.get("task_id") for track in tracks}) > 1:
         raise ValueError("it holds several videos; export each task, or as CVAT for images")
-    shapes = [(int(s.attrib["frame"]), s, track) for track in tracks for s in track]
-    frames: dict[int, Sheet] = {}
-    for frame, shape, track in sorted(shapes, key=lambda entry: entry[0]):
-        if shape.get("outside") != "1":
-            if frame not in frames:
-                frames[frame] = builder.sheet(
-                    f"frame_{frame:06}", file, size, builder.split_of(file)
-                )
-            _add(frames[frame], shape, track.attrib["label"])
+    frames = defaultdict(list)
+    for track in tracks:
+        for shape in track:
+            if shape.get("outside") != "1" and shape.tag != "attribute":
+                frames[int(shape.attrib["frame"])].append((shape, track))
+    for frame, shapes in sorted(frames.items()):
+        split = split_named(tracks[0].get("subset", "")) or builder.split_of(file)
+        _add_all(builder.sheet(f"frame_{frame:06}", file, size, split), shapes)
+
+
+def _add_all(sheet: Sheet, shapes: list[tuple[Element, Element]]) -> None:
+    """Each shape comes with the element that has its label and group: itself, or its track."""
+    objects = defaultdict(list)
+    for index, (shape, owner) in enumerate(shapes):
+        group = owner.get("group_id") or "0"
+        objects[owner.get("label", ""), index if group == "0" else group].append(shape)
+    for (name, _), parts in objects.items():
+        start = len(sheet.rows)
+        for shape in parts:
+            with sheet.reading(f"a {shape.tag} of {name}"):
+                _add(sheet, shape, name)
+        sheet.join_rows(start)
+
+
+def _points(shape: Element) -> list[float]:
+    """Those of the shape itself or, for a skeleton, of its visible parts."""
+    if shape.tag == "cuboid":
+        keys = [key for key in shape.attrib if re.fullmatch("x[tb][lr][12]", key)]
+        return [float(shape.attrib[axis + key[1:]]) for key in keys for axis in "xy"]
+    texts = [part.get("points") for part in shape.iter() if part.get("outside") != "1"]
+    return [float(value) for text in texts if text for value in re.split("[,;]", text)]
 
 
 def _add(sheet: Sheet, shape: Element, name: str) -> None:
@@ -53,11 +75,12 @@ def _add(sheet: Sheet, shape: Element, name: str) -> None:
     if shape.tag == "box" and not degrees:
         sheet.add_box(name, numbers("xtl", "ytl", "xbr", "ybr"), crowd=crowd)
     elif shape.tag == "box":
-        ring = corners(numbers("xtl", "ytl", "xbr", "ybr"))
-        sheet.add_polygons(name, [turned(ring, ring.mean(0), degrees)], crowd=crowd)
+        ring = turned_box(numbers("xtl", "ytl", "xbr", "ybr"), degrees)
+        sheet.add_polygons(name, [ring], crowd=crowd)
     elif shape.tag == "polygon":
-        points = [float(value) for value in re.split("[,;]", shape.attrib["points"])]
-        sheet.add_polygons(name, [points], crowd=crowd)
+        sheet.add_polygons(name, [_points(shape)], crowd=crowd)
+    elif shape.tag == "points":
+        sheet.add_dots(name, _points(shape))
     elif shape.tag == "ellipse":
         ring = ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
         sheet.add_polygons(name, [ring], crowd=crowd)
@@ -66,8 +89,8 @@ def _add(sheet: Sheet, shape: Element, name: str) -> None:
         check_pixels(f"{sheet.file}: a mask of {sheet.name}", width, height)
         runs = [int(run) for run in shape.attrib["rle"].split(",")]
         if sum(runs) != width * height:
-            raise ValueError(f"the runs of a mask of {sheet.name} do not fill its box")
+            raise ValueError("its runs do not fill its box")
         pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)
         sheet.add_mask(name, Crop.around(pixels, x, y), crowd=crowd)
     else:
-        sheet.skip(f"{shape.tag} {name}")
+        sheet.add_unread(name, shape.tag, _points(shape))

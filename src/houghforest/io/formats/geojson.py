@@ -11,49 +11,62 @@ from typing import Any
 import numpy as np
 
 from houghforest.data.arrays import Floats
-from houghforest.data.boxes import as_boxes, centres
+from houghforest.data.boxes import as_boxes, centres, from_centres
 from houghforest.io.builder import Builder
 from houghforest.io.formats import map_layer
 from houghforest.io.places import place_of
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import corners, extent, joined, traced
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.metrics.overlap import touching
 
 Feature = dict[str, Any]
 _DETECTIONS = ("detection", "cell", "PathDetectionObject", "PathCellObject")
+_CONTAINERS = ("tile", "tmaCore", "root", "PathTileObject", "TMACoreObject", "PathRootObject")
 
 
 def read(builder: Builder, file: Path, document: Any) -> None:
     """Adds the image that has the file's name, or else the only image beside it."""
     features = list(_features(document))
-    layer = list(map(_shape, features))
+    drawn = [feature for feature in features if feature.get("geometry")]
+    for _ in range(len(features) - len(drawn)):
+        builder.note("skipped shape", file.name, "a feature has no geometry")
+    layer = [shape for feature in drawn for shape in _shapes(feature)]
     crs = document.get("crs") if isinstance(document, dict) else None
     from_qupath = any(shape.properties.keys() & {"objectType", "object_type"} for shape in layer)
     if not from_qupath and map_layer.read(builder, file, crs, layer):
         return
     sheet = builder.own_sheet([file.stem], file)
-    shapes = []
-    for feature, shape in zip(features, layer, strict=True):
-        if shape.rings:
-            shapes.append((feature, shape.rings))
-        else:
-            sheet.skip(shape.kind)
-    boxes = as_boxes([extent(np.concatenate(rings)) for _, rings in shapes])
-    if crs or (len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 0.5):
+    planes = (feature["geometry"].get("plane") or {} for feature in drawn)
+    sheet.note_planes({(plane.get("z", 0), plane.get("t", 0)) for plane in planes})
+    shapes = [s for s in layer if not s.add_without_area(sheet, _class_name(s.properties), s.rings)]
+    boxes = as_boxes([extent(np.concatenate(shape.rings)) for shape in shapes])
+    if crs or (len(boxes) and not from_qupath and not _are_pixels(boxes)):
         raise ValueError(
-            "its coordinates are places on a map, and no GeoTIFF beside it lies there; "
-            "name the GeoTIFFs' folder with --images"
+            "its coordinates are places on a map, and no GeoTIFF beside it lies there; name the "
+            "GeoTIFFs' folder with --images, or save the layer in the CRS of its GeoTIFF"
         )
-    unnamed = [_class_name(f.get("properties") or {}) == DEFAULT_CLASS for f, _ in shapes]
+    unnamed = [_class_name(shape.properties) == DEFAULT_CLASS for shape in shapes]
     if any(unnamed) and not all(unnamed):
         sheet.note("object without a class", f"{sum(unnamed)} are read as {DEFAULT_CLASS!r}")
-    detected = np.array([_is_detection(feature) for feature, _ in shapes], bool)
-    cells = centres(boxes[detected])
-    for (feature, rings), box, is_cell in zip(shapes, boxes, detected, strict=True):
-        if not is_cell and np.all((cells > box[:2]) & (cells < box[2:]), 1).sum() > 1:
+    detected = np.array([_object_type(shape) in _DETECTIONS for shape in shapes], bool)
+    cells = from_centres(centres(boxes[detected]), np.full(2, 1e-3))
+    held = np.bincount(touching(boxes, cells)[0], minlength=len(boxes))
+    for shape, box, around in zip(shapes, boxes.tolist(), (held > 1) & ~detected, strict=True):
+        name = _class_name(shape.properties)
+        if name == "Region*" or _object_type(shape) in _CONTAINERS:
+            sheet.skip(f"{name} only marks a region")
+        elif name.endswith("*"):  # QuPath's sign for a class that is to be ignored.
+            sheet.ignore.append(box)
+        elif around:
             sheet.skip("annotation around detections")
         else:
-            _add(sheet, feature.get("properties") or {}, rings, box.tolist())
+            _add(sheet, name, shape, box)
+
+
+def _are_pixels(boxes: Floats) -> bool:
+    """Not degrees, in which objects are tiny, nor metres to the west or south of an origin."""
+    return (boxes[:, 2:] - boxes[:, :2]).max() >= 0.5 and bool((boxes[:, 2:] > 0).all(1).any())
 
 
 def _features(node: Any) -> Iterator[Feature]:
@@ -67,27 +80,37 @@ def _features(node: Any) -> Iterator[Feature]:
         yield from _features((node.get("properties") or {}).get("childObjects", []))
 
 
-def _shape(feature: Feature) -> map_layer.Shape:
-    geometry = feature.get("geometry") or {"type": "feature without geometry"}
-    return map_layer.Shape(feature.get("properties") or {}, str(geometry["type"]), _rings(geometry))
+def _shapes(feature: Feature) -> list[map_layer.Shape]:
+    """One shape for all the polygons of a feature, and one for each point and line."""
+    # QuPath 0.2 gives an object's type as its id.
+    legacy = {"objectType": feature["id"]} if feature.get("id") in _DETECTIONS + _CONTAINERS else {}
+    properties = legacy | (feature.get("properties") or {})
+    try:
+        parts = list(_parts(feature["geometry"]))
+    except (KeyError, IndexError, TypeError, ValueError):
+        return [map_layer.Shape(properties, "malformed geometry", [])]
+    polygons = [ring for kind, ring in parts if kind == "Polygon"]
+    shapes = [map_layer.Shape(properties, "Polygon", polygons)] if polygons else []
+    return shapes + [map_layer.Shape(properties, k, [ring]) for k, ring in parts if k != "Polygon"]
 
 
-def _rings(geometry: dict[str, Any]) -> list[Floats]:
-    """One ring for each polygon of a geometry, holes included."""
+def _parts(geometry: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
+    """The points, lines and polygons of a geometry. A polygon is one ring, holes included."""
     if geometry["type"] == "GeometryCollection":
-        return [ring for part in geometry["geometries"] for ring in _rings(part)]
-    if geometry["type"] not in ("Polygon", "MultiPolygon"):
-        return []
-    polygons = (
-        [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
-    )
-    return [joined([np.array(ring, float)[:, :2] for ring in rings]) for rings in polygons if rings]
+        for part in geometry["geometries"]:
+            yield from _parts(part)
+        return
+    kind, parts = str(geometry["type"]).removeprefix("Multi"), geometry["coordinates"]
+    for part in filter(None, [parts] if kind == geometry["type"] else parts):
+        lines = part if kind == "Polygon" else [part]
+        ring = joined([np.array(line, float, ndmin=2)[:, [0, 1]] for line in lines])
+        if ring.ndim != 2 or not np.isfinite(ring).all():
+            raise ValueError("its coordinates are not pairs of numbers")
+        yield kind, ring
 
 
-def _is_detection(feature: Feature) -> bool:
-    properties = feature.get("properties") or {}
-    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return kind in _DETECTIONS
+def _object_type(shape: map_layer.Shape) -> object:
+    return shape.properties.get("objectType") or shape.properties.get("object_type")
 
 
 def _class_name(properties: dict[str, Any]) -> str:
@@ -97,15 +120,11 @@ def _class_name(properties: dict[str, Any]) -> str:
     return str(name or "").strip() or DEFAULT_CLASS
 
 
-def _add(sheet: Sheet, properties: dict[str, Any], rings: list[Floats], box: list[float]) -> None:
-    name, measurements = _class_name(properties), properties.get("measurements")
+def _add(sheet: Sheet, name: str, shape: map_layer.Shape, box: list[float]) -> None:
+    rings, measurements = shape.rings, shape.properties.get("measurements")
     confidence = measurements.get("Confidence", 1) if isinstance(measurements, dict) else 1
     points = {tuple(point) for point in rings[0].tolist()} if len(rings[0]) <= 5 else set()
-    if name == "Ignore*":
-        sheet.ignore.append(box)
-    elif name == "Region*":
-        sheet.skip("Region* annotation")
-    elif len(rings) == 1 and points == set(map(tuple, corners(box).tolist())):
+    if len(rings) == 1 and points == set(map(tuple, corners(box).tolist())):
         sheet.add_box(name, box, confidence)
     else:
         sheet.add_polygons(name, rings, confidence)

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
+from skimage.measure import label as label_patches
 
-from houghforest.data import Crop
+from houghforest.data import Crop, Problem
 from houghforest.data.arrays import Ints
 from houghforest.errors import InputError
 from houghforest.io.builder import Builder
@@ -23,9 +24,12 @@ from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
 _OBJECTS_KEY = "houghforest objects"
 _VOC_VOID = 255
-_TOUCHING = np.ones((3, 3))
+_WHITE = (255, 65535)
 # One number in more pieces than this is more likely a class than an object.
 _MANY_PIECES = 8
+_NEARLY_ALL_BYTES = 250
+# VOC draws a void band of 5 pixels around objects. Wider void covers objects that are not outlined.
+_WIDER_THAN_A_BAND = np.ones((15, 15))
 
 
 def read(builder: Builder, file: Path, _: object = None) -> None:
@@ -37,12 +41,13 @@ def read(builder: Builder, file: Path, _: object = None) -> None:
     described = json.loads(png_text(file).get(_OBJECTS_KEY, "[]"))
     classes = _voc_classes(file, values)
     if classes:
+        wide = ndimage.binary_opening(values == _VOC_VOID, _WIDER_THAN_A_BAND)
+        for rows, columns in ndimage.find_objects(ndimage.label(wide)[0]):
+            sheet.ignore.append((columns.start, rows.start, columns.stop, rows.stop))
         values = np.where(values == _VOC_VOID, 0, values)
     numbers, labels = _numbered(values)
-    if len(numbers) == 1 and values.dtype.itemsize == 1 and not classes:
-        labels, count = ndimage.label(labels, _TOUCHING)
-        numbers = np.arange(1, count + 1)
-        sheet.note("binary mask", "each separate patch is read as one object")
+    if not (described or classes):
+        numbers, labels = _checked(sheet, values, numbers, labels)
     windows = ndimage.find_objects(labels)
     for label, (number, window) in enumerate(zip(numbers, windows, strict=True), 1):
         crop = Crop(window[1].start, window[0].start, labels[window] == label)
@@ -50,9 +55,32 @@ def read(builder: Builder, file: Path, _: object = None) -> None:
         if classes:
             class_map, names = classes
             name = names[np.bincount(class_map[window][crop.pixels]).argmax()]
-        if not described and (pieces := ndimage.label(crop.pixels, _TOUCHING)[1]) > _MANY_PIECES:
-            sheet.note("object in many pieces", f"number {number} has {pieces}; is it a class?")
         sheet.add_mask(str(name), crop, confidence)
+
+
+def _checked(sheet: Sheet, values: Ints, numbers: Ints, labels: Ints) -> tuple[Ints, Ints]:
+    """`numbers` and `labels` once more, for an image in which a number may not be one object."""
+    patches = label_patches(labels, connectivity=2)
+    owners = np.zeros(patches.max() + 1, int)
+    owners[patches] = labels
+    pieces = np.bincount(owners, minlength=len(numbers) + 1)[1:]
+    if len(numbers) == 1 and (
+        values.dtype.itemsize == 1 or numbers[0] in _WHITE or pieces[0] > _MANY_PIECES
+    ):
+        sheet.note("binary mask", "each separate patch is read as one object")
+        return np.arange(1, pieces[0] + 1), patches
+    if len(numbers) >= _NEARLY_ALL_BYTES and numbers[-1] == 255 and pieces.max() > 1:
+        detail = (
+            f"{sheet.file.name} has {pieces.sum():,} patches, and 8 bits can number only 255 "
+            "objects; export the label image again with 16 bits"
+        )
+        sheet.fault = Problem("too many objects for 8 bits", sheet.name, detail)
+        return numbers[:0], np.zeros_like(labels)
+    for number, count in zip(
+        numbers[pieces > _MANY_PIECES], pieces[pieces > _MANY_PIECES], strict=True
+    ):
+        sheet.note("object in many pieces", f"number {number} has {count}; is it a class?")
+    return numbers, labels
 
 
 def _sheet(builder: Builder, file: Path, size: tuple[int, ...]) -> Sheet:

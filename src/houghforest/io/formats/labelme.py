@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from houghforest.data import Crop, Raster
-from houghforest.data.arrays import Floats
 from houghforest.io import pictures, suggestions
 from houghforest.io.builder import Builder
 from houghforest.io.files import read_json, reading
 from houghforest.io.lookup import plain, stem
 from houghforest.io.results import Result, Run
-from houghforest.io.rings import corners, ellipse, extent, joined, traced
+from houghforest.io.rings import ellipse, extent, joined, traced
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
 
 _VERSION = "5.4.1"
-_AREAS = ("rectangle", "polygon", "circle", "rotation", "oriented_rectangle", "mask")
+_POLYGONS = ("polygon", "rotation", "oriented_rectangle", "quadrilateral")
 
 
 def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
@@ -30,8 +29,7 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
     named = (document.get("imagePath") or "").replace("\\", "/")
     if suggestions.is_unchecked(document):
         why = f"is left out until you edit it or tick {suggestions.ACCEPTED!r} in LabelMe's flags"
-        builder.note(suggestions.UNCHECKED, named.rpartition("/")[2], why)
-        builder.files.add(file)
+        builder.leave_out([named.rpartition("/")[2], named], file, suggestions.UNCHECKED, why)
         return
     renamed = plain(stem(named.rpartition("/")[2])) != plain(file.stem)
     sheet = builder.own_sheet([file.stem, named] if renamed else [named], file, size)
@@ -39,17 +37,16 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
         sheet.read, sheet.fault = partial(_embedded_image, file), None
         sheet.size = sheet.size if all(sheet.size) else sheet.read().size
     objects = defaultdict(list)
-    for index, shape in enumerate(document["shapes"]):
-        kind, label = shape.get("shape_type") or "polygon", str(shape["label"] or "").strip()
-        if kind not in _AREAS or not shape["points"] or label == "_background_":
-            sheet.skip(f"{kind} {label}")
-        elif label == "__ignore__":
-            sheet.ignore.append(extent(_ring(shape)))
-        else:
-            group = shape.get("group_id")
-            objects[label, index if group is None else str(group)].append(shape)
+    for number, shape in enumerate(document["shapes"], 1):
+        with sheet.reading(f"shape {number}"):
+            label, group = str(shape["label"] or "").strip(), shape.get("group_id")
+            objects[label, number if group in (None, "") else str(group)].append((number, shape))
     for (label, _), shapes in objects.items():
-        _add(sheet, label or DEFAULT_CLASS, shapes)
+        start = len(sheet.rows)
+        for number, shape in shapes:
+            with sheet.reading(f"shape {number}"):
+                _add(sheet, label or DEFAULT_CLASS, shape)
+        sheet.join_rows(start)
 
 
 def _embedded_image(file: Path) -> Raster:
@@ -57,30 +54,30 @@ def _embedded_image(file: Path) -> Raster:
         return pictures.read(BytesIO(base64.b64decode(read_json(file)["imageData"])), str(file))
 
 
-def _add(sheet: Sheet, name: str, shapes: list[dict[str, Any]]) -> None:
-    first = shapes[0]
-    score, difficult = first.get("score"), first.get("difficult") is True
-    confidence = 1 if score is None else score
-    if len(shapes) == 1 and first.get("shape_type") == "rectangle":
-        # LabelMe stores the corners in the order of the drag, so neither order is a slip.
-        sheet.add_box(name, extent(first["points"]), confidence, difficult)
-    else:
-        sheet.add_polygons(name, [_ring(shape) for shape in shapes], confidence, difficult)
-
-
-def _ring(shape: dict[str, Any]) -> Floats:
+def _add(sheet: Sheet, name: str, shape: dict[str, Any]) -> None:
+    kind, score = shape.get("shape_type") or "polygon", shape.get("score")
     points = np.array(shape["points"], float).reshape(-1, 2)
-    match shape.get("shape_type"):
-        case "rectangle":
-            return corners(extent(points))
-        case "circle":
-            return ellipse(points[0], np.hypot(*(points[1] - points[0])))
-        case "mask":
-            pixels = pictures.read_values(BytesIO(base64.b64decode(shape["mask"])))
-            crop = Crop.around(np.atleast_3d(pixels)[..., 0] > 0, *map(int, points.min(0)))
-            rings = [ring for piece in traced(crop) for ring in piece]
-            return joined(rings) if rings else points
-    return points
+    confidence = 1 if score is None else score
+    difficult = True in (shape.get("difficult"), (shape.get("flags") or {}).get("difficult"))
+    if kind == "circle":
+        kind, points = "polygon", ellipse(points[0], np.hypot(*(points[1] - points[0])))
+    if name == "_background_" or not len(points):
+        sheet.skip(f"{kind} {name}")
+    elif name == "__ignore__":
+        sheet.ignore.append(extent(points))
+    elif kind == "rectangle":
+        # LabelMe stores the corners in the order of the drag, so neither order is a slip.
+        sheet.add_box(name, extent(points), confidence, difficult)
+    elif kind in _POLYGONS:
+        sheet.add_polygons(name, [points], confidence, difficult)
+    elif kind == "mask":
+        pixels = pictures.read_values(BytesIO(base64.b64decode(shape["mask"])))
+        crop = Crop.around(np.atleast_3d(pixels)[..., 0] > 0, *map(int, points.min(0)))
+        sheet.add_mask(name, crop, confidence, difficult)
+    elif kind in ("point", "points"):
+        sheet.add_dots(name, points)
+    else:
+        sheet.add_unread(name, kind, points)
 
 
 def document(result: Result, path: Path) -> dict[str, Any]:

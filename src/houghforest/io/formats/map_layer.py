@@ -21,11 +21,19 @@ BOX_FILL = 0.85
 
 
 class Shape(NamedTuple):
-    """A feature's attributes and polygons; `rings` is empty for a point or a line."""
+    """A feature's attributes, and its polygons, point or lines. `rings` is empty if unreadable."""
 
     properties: dict[str, Any]
     kind: str
     rings: list[Floats]
+
+    def add_without_area(self, sheet: Sheet, name: str, rings: list[Floats]) -> bool:
+        """Adds it as `rings` in the image's pixels, unless it is a polygon. Says whether it did."""
+        if self.kind == "Point":
+            sheet.add_dots(name, rings[0])
+        elif self.kind != "Polygon":
+            sheet.add_unread(name, self.kind, np.concatenate(rings) if rings else ())
+        return self.kind != "Polygon"
 
 
 def read(builder: Builder, file: Path, crs: Any, shapes: list[Shape]) -> bool:
@@ -41,19 +49,18 @@ def read(builder: Builder, file: Path, crs: Any, shapes: list[Shape]) -> bool:
     names: list[str] = []
     for image, place in placed.items():
         rings, inside = _in_image(shapes, place, crs)
-        if not (inside.any() or (named and crs)):
+        if not (inside.any() or (named and crs and not shapes)):
             continue
         sheet = builder.own_sheet([image.name], file, near=image.parent)
-        if not names:
-            names = _class_names(shapes, sheet)
-            for shape in shapes:
-                if not shape.rings:
-                    sheet.skip(shape.kind)
-        for i in np.flatnonzero(inside):
-            _add(sheet, names[i], rings[i], shapes[i].properties)
+        names = names or _class_names(shapes, sheet)
+        for i, shape in enumerate(shapes):
+            if (inside[i] or not shape.rings) and not shape.add_without_area(
+                sheet, names[i], rings[i]
+            ):
+                _add(sheet, names[i], rings[i], shape.properties)
         outside &= ~inside
     if used := any(sheet.file == file for sheet in builder.sheets[-1:]):
-        for i in np.flatnonzero(outside):
+        for i in np.flatnonzero(outside).tolist():
             builder.note("box outside the image", file.name, f"feature {i + 1} is over no image")
     return used
 
@@ -69,8 +76,8 @@ def _in_image(shapes: list[Shape], place: Place, crs: Any) -> tuple[list[list[Fl
         source = crs_named(LONGITUDE_LATITUDE) if in_degrees else None
     moved = iter(np.split(place.to_pixels(points, source), np.cumsum([len(r) for r in flat])))
     rings = [[next(moved) for _ in shape.rings] for shape in shapes]
-    xyxy = boxes.as_boxes([extent(np.concatenate(own)) if own else [0] * 4 for own in rings])
-    return rings, boxes.areas(boxes.clip(xyxy, place.size)) > 0
+    xyxy = boxes.as_boxes([extent(np.concatenate(own)) if own else [-1] * 4 for own in rings])
+    return rings, (xyxy[:, 2:] > 0).all(1) & (xyxy[:, :2] < place.size).all(1)
 
 
 def _class_names(shapes: list[Shape], sheet: Sheet) -> list[str]:

@@ -31,7 +31,7 @@ def read(builder: Builder, file: Path, _: object = None) -> None:
             builder.files |= {label, class_list}
             sheet.read_classes = partial(_read_classes, label, len(classes), sheet.size)
         else:
-            builder.note("unlabelled image", line, f"has no label image in {folder}")
+            builder.leave_out([line], file, "unlabelled image", f"has no label image in {folder}")
 
 
 def _read_classes(path: Path, count: int, size: tuple[int, int]) -> Ints:

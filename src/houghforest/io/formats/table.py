@@ -1,4 +1,4 @@
-"""CSV with a row for each box. The columns are known by their headings."""
+"""CSV with a row for each box or dot. The columns are known by their headings."""
 
 import csv
 import re
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TextIO
 
 from houghforest.io.builder import Builder
-from houghforest.io.files import is_image, read_text
-from houghforest.io.lookup import split_named
+from houghforest.io.files import is_image, read_text, reading
 from houghforest.io.results import Result, Run
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet, detect_fractions
+from houghforest.io.splits import split_named
 
 _BOX_PREFIX = re.compile("^(b?box|bbx|boundingbox)")
 # In order of preference, and compared without case, spaces, punctuation or a unit in brackets.
@@ -41,11 +41,11 @@ _HEADINGS = {
     "split": "split subset set",
 }
 _LAYOUTS = (("x0", "y0", "x1", "y1"), ("cx", "cy", "w", "h"), ("x0", "y0", "w", "h"))
+_DOT_LAYOUTS = (("cx", "cy"), ("x0", "y0"))
 _SIZE = ("image width", "image height")
 _HEADLESS = {"image": 0, "x0": 1, "y0": 2, "x1": 3, "y1": 4, "class": 5}
 _TITLE_ROWS = 20
 _BLANK = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
-_LARGEST_FRACTION = 1.5
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum)?:?|#.*")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+")
@@ -76,12 +76,18 @@ def header(rows: Rows) -> tuple[int, dict[str, int]] | None:
     """The index of the first row of boxes and the column of each role, if this is such a table."""
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         columns = _columns(row)
-        if "image" in columns and any(set(layout) <= set(columns) for layout in _LAYOUTS):
+        if "image" in columns and _layout(columns):
             return index + 1, columns
     first = next((row for row in rows if any(row)), [])
     if len(first) == 6 and is_image(first[0]) and not first[5].replace(".", "").isdigit():
         return 0, _HEADLESS  # keras-retinanet's layout.
     return None
+
+
+def _layout(columns: dict[str, int]) -> tuple[str, ...]:
+    """The roles that place an object. A table that has a part of a box is not one of dots."""
+    layouts = _LAYOUTS if columns.keys() & {"x1", "y1", "w", "h"} else _DOT_LAYOUTS
+    return next((layout for layout in layouts if columns.keys() >= set(layout)), ())
 
 
 def _columns(row: list[str]) -> dict[str, int]:
@@ -110,7 +116,7 @@ def _columns(row: list[str]) -> dict[str, int]:
 def read(builder: Builder, file: Path, rows: Rows) -> None:
     """Adds the images of one table. A row without a box marks an image without objects."""
     start, columns = header(rows) or (0, {})
-    layout = next(layout for layout in _LAYOUTS if set(layout) <= set(columns))
+    layout = _layout(columns)
     if "class" not in columns:
         builder.note("no class column", file.name, f"every box is read as {DEFAULT_CLASS!r}")
     records = {
@@ -120,22 +126,23 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
     }
     number = partial(_number, thousands=_thousands_mark(records.values(), layout))
     sheets: dict[tuple[str, str], Sheet] = {}
+    sheet = None
     for line, record in records.items():
         if _is_remark(record, layout):
             builder.note("skipped row", file.name, f"line {line} names no image")
+            is_object = record.get("class", DEFAULT_CLASS) and all(map(record.get, layout))
+            if sheet and is_object and not record["image"]:  # As below a merged cell.
+                sheet.unplaced.append(f"line {line} has an object and no image, and may be its")
             continue
-        try:
-            if (key := (record["image"], record.get("split", ""))) not in sheets:
+        if (key := (record["image"], record.get("split", ""))) not in sheets:
+            with reading(f"{file}: line {line}", "a row of labels"):
                 width, height = (number(record.get(role, "")) for role in _SIZE)
                 split = split_named(key[1]) or builder.split_of(file)
                 image = _unescaped(record["image"])
                 sheets[key] = builder.sheet(image, file, (width, height), split, file.stem)
-            _add(sheets[key], record, layout, number)
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
-    reach = max((max(row.box) for sheet in sheets.values() for row in sheet.rows), default=0)
-    for sheet in sheets.values():
-        sheet.fractions = reach <= _LARGEST_FRACTION
+        with (sheet := sheets[key]).reading(f"line {line}"):
+            _add(sheet, record, layout, number)
+    detect_fractions(sheets.values())
 
 
 def _is_remark(record: dict[str, str], layout: tuple[str, ...]) -> bool:
@@ -153,21 +160,24 @@ def _add(
     layout: tuple[str, ...],
     number: Callable[[str], float | None],
 ) -> None:
-    values = [value for role in layout if (value := number(record[role])) is not None]
+    cells = [number(record[role]) for role in layout]
+    values = [value for value in cells if value is not None]
     if not values and record.get("class", "").lower() in _BLANK:
         return
-    if len(values) < 4:
-        sheet.note("invalid box", f"only {len(values)} of its four numbers are given")
+    if not (name := _unescaped(record.get("class", DEFAULT_CLASS))):
+        sheet.note("object without a class", f"read as {DEFAULT_CLASS!r}")
+    if len(values) == 2 and values == cells[:2]:
+        sheet.add_dots(name, values)
         return
+    if len(values) < 4:
+        raise ValueError(f"only {len(values)} of its {len(layout)} numbers are given")
     x, y, a, b = values
     if layout[0] == "cx":
         x, y = x - a / 2, y - b / 2
     box = (x, y, x + a, y + b) if layout[2] == "w" else (x, y, a, b)
-    if not (name := _unescaped(record.get("class", DEFAULT_CLASS))):
-        sheet.note("object without a class", f"read as {DEFAULT_CLASS!r}")
     confidence = _number(record.get("confidence", ""))
     crowd = record.get("crowd", "").lower() in ("1", "1.0", "true", "yes")
-    sheet.add_box(name or DEFAULT_CLASS, box, 1 if confidence is None else confidence, crowd)
+    sheet.add_box(name, box, 1 if confidence is None else confidence, crowd)
 
 
 def _unescaped(cell: str) -> str:

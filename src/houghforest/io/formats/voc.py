@@ -11,10 +11,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from houghforest.io.builder import Builder
 from houghforest.io.files import read_lines, read_xml
-from houghforest.io.lookup import plain, split_named, stem
+from houghforest.io.lookup import plain, stem
 from houghforest.io.results import Result, Run
-from houghforest.io.rings import corners, turned
+from houghforest.io.rings import turned_box
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.splits import split_named
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -27,15 +28,17 @@ def read(builder: Builder, file: Path, root: Element) -> None:
     same = [name for name in named if plain(stem(name.rpartition("/")[2])) == plain(file.stem)]
     size = _text(root, "size/width"), _text(root, "size/height")
     sheet = builder.own_sheet([*same, file.stem, *named], file, size)
-    for element in root.iterfind("{*}object"):
-        _add(sheet, element)
+    for number, element in enumerate(root.iterfind("{*}object"), 1):
+        if _text(element, "deleted") != "1":
+            with sheet.reading(f"object {number}"):
+                _add(sheet, element)
 
 
-def assign_splits(builder: Builder) -> None:
-    """Puts the images in the splits that `ImageSets/Main` lists."""
+def assign_splits(builder: Builder, task: str) -> None:
+    """Puts the images in the splits that the task's folder in `ImageSets` lists."""
     splits = {}
     for folder in {sheet.file.parent.parent for sheet in builder.sheets}:
-        lists = {file.stem.lower(): file for file in folder.glob("ImageSets/Main/*.txt")}
+        lists = {file.stem.lower(): file for file in folder.glob(f"ImageSets/{task}/*.txt")}
         for name in ("trainval", "train", "val", "valid", "validation", "test"):
             for line in read_lines(lists[name]) if name in lists else ():
                 splits[folder, stem(line)] = split_named(name) or "train"
@@ -45,9 +48,14 @@ def assign_splits(builder: Builder) -> None:
 
 def read_list(builder: Builder, file: Path) -> None:
     """Adds the images that a list in `ImageSets/Main` names."""
+    folder = file.absolute().parents[2] / "Annotations"
     for line in read_lines(file):
-        label = file.absolute().parents[2] / "Annotations" / f"{stem(line)}.xml"
-        read(builder, label, read_xml(label))
+        # A list for one class says in a second column whether the image has that class.
+        names = line, re.sub(r"\s+(-1|0|1)$", "", line)
+        if label := next(filter(Path.is_file, (folder / f"{stem(n)}.xml" for n in names)), None):
+            read(builder, label, read_xml(label))
+        else:
+            builder.note("unlabelled image", names[1], f"has no label file in {folder}")
 
 
 def _text(element: Element, path: str) -> str:
@@ -64,18 +72,30 @@ def _add(sheet: Sheet, element: Element) -> None:
     name = _text(element, "name") or DEFAULT_CLASS
     difficult = _text(element, "difficult").lower() in ("1", "true")
     confidence = float(_text(element, "confidence") or 1)
-    polygon = element.find("{*}polygon")
-    if polygon is not None and _text(polygon, "x3"):
-        ring = [float(point.text or "") for point in polygon]
+    # Roboflow has x1, y1, x2 and so on; the XML of MIT's LabelMe, which CVAT exports, has x and y.
+    parts = element.iterfind("{*}polygon//*")
+    ring = [float(part.text or "") for part in parts if re.search(r"(^|})[xy]\d*$", part.tag)]
+    if len(ring) >= 6:
         sheet.add_polygons(name, [ring], confidence, difficult)
-    elif (box := element.find("{*}bndbox")) is not None:
-        sheet.add_box(name, [_number(box, tag) for tag in _CORNERS], confidence, difficult)
-    elif (box := element.find("{*}robndbox")) is not None:
-        x, y, width, height, angle = (_number(box, tag) for tag in ("cx", "cy", "w", "h", "angle"))
-        upright = corners((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
-        sheet.add_polygons(name, [turned(upright, (x, y), math.degrees(angle))], 1, difficult)
+    elif (element_box := element.find("{*}bndbox")) is not None:
+        box = [_number(element_box, tag) for tag in _CORNERS]
+        if degrees := _rotation(element):
+            sheet.add_polygons(name, [turned_box(box, degrees)], confidence, difficult)
+        else:
+            sheet.add_box(name, box, confidence, difficult)
+    elif (turned := element.find("{*}robndbox")) is not None:
+        x, y, width, height, angle = (_number(turned, t) for t in ("cx", "cy", "w", "h", "angle"))
+        box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        sheet.add_polygons(name, [turned_box(box, math.degrees(angle))], 1, difficult)
+    elif (point := element.find("{*}point")) is not None:
+        sheet.add_dots(name, [_number(point, axis) for axis in "xy"])
     else:
-        sheet.skip("object without a bndbox")
+        sheet.add_unread(name, "object without a bndbox", ring)
+
+
+def _rotation(element: Element) -> float:
+    """CVAT writes a rotated box as it was before the rotation, and the degrees as an attribute."""
+    return float(element.findtext("attributes/attribute[name='rotation']/value") or 0)
 
 
 def encode(result: Result, path: Path, run: Run) -> bytes:

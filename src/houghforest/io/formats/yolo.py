@@ -5,8 +5,9 @@ They are found from an Ultralytics YAML file, a Darknet `.data` file, a list of 
 
 import re
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -15,16 +16,23 @@ from houghforest.errors import InputError
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image, read_lines, read_text, reading, walk
 from houghforest.io.limits import MAX_YAML_BYTES
-from houghforest.io.lookup import split_named
 from houghforest.io.results import Result, Run
-from houghforest.io.rings import joined, traced
+from houghforest.io.rings import mask_ring
 from houghforest.io.sheet import Sheet
+from houghforest.io.splits import split_named
 
 _NAME_FILES = ("classes.txt", "*.names", "_darknet.labels", "classes.labels", "labels.txt")
 _NOTHING = ("", "null", "~")
 _ROW = re.compile(rb"\W*\d+(\.0*)?([ \t,]+[-+\d.,eE]+){4}")
 # No fraction of a box that overlaps its image is this large, and nearly every pixel count is.
 _LARGEST_FRACTION = 1.9
+
+
+class _Key(NamedTuple):
+    """What it takes to read rows: the classes' names, and whether keypoints follow the box."""
+
+    names: dict[int, str]
+    is_pose: bool
 
 
 def settings(file: Path) -> dict[str, Any] | None:
@@ -52,30 +60,30 @@ def read(builder: Builder, file: Path, config: dict[str, Any]) -> None:
     root = file.parent
     if isinstance(config.get("path"), str) and config["path"]:
         root = _located(config["path"], root) or root
-    names = _names_in(config, file)
+    key = _Key(_names_in(config, file), "kpt_shape" in config)
     labels: dict[Path, str] = {}
-    for key in ("train", "val", "valid", "validation", "test"):
-        entries = config.get(key) or []
+    for split in ("train", "val", "valid", "validation", "test"):
+        entries = config.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
             if entry not in _NOTHING:
                 for label in _labels_of(builder, entry, root, file.parent):
-                    labels.setdefault(label, split_named(key))
+                    labels.setdefault(label, split_named(split))
     if not labels:
         builder.problems.clear()
-        labels = dict.fromkeys(_among(walk(file.parent, 3)), "")
-    _declare(builder, names)
+        labels = dict.fromkeys(_among(walk(file.parent)), "")
+    _declare(builder, key.names)
     for label, split in labels.items():
-        _read_rows(builder, label, names, split, boxes_first="kpt_shape" in config)
+        _read_rows(builder, label, key, split)
 
 
 def read_files(builder: Builder, files: Iterable[Path]) -> None:
     """Adds label files, with the class names that lie nearest to each."""
-    names: dict[Path, dict[int, str]] = {}
+    keys: dict[Path, _Key] = {}
     for file in _among(files):
-        if file.parent not in names:
-            names[file.parent] = _names_near(builder, file.parent)
-            _declare(builder, names[file.parent])
-        _read_rows(builder, file, names[file.parent])
+        if file.parent not in keys:
+            keys[file.parent] = _key_near(builder, file.parent)
+            _declare(builder, keys[file.parent].names)
+        _read_rows(builder, file, keys[file.parent])
 
 
 def read_list(builder: Builder, file: Path) -> None:
@@ -136,7 +144,7 @@ def _listed(builder: Builder, file: Path, *bases: Path) -> list[Path]:
         if label := _located(_twin(text), *places) or _located(text, *places):
             labels.append(label)
         else:
-            builder.note("unlabelled image", line, "has no label file, and is left out")
+            builder.leave_out([line], file, "unlabelled image", "has no labels, and is left out")
     return labels
 
 
@@ -157,17 +165,23 @@ def _names_listed(file: Path) -> dict[int, str]:
     return {number: line.strip() or str(number) for number, line in enumerate(lines)}
 
 
-def _names_near(builder: Builder, folder: Path) -> dict[int, str]:
-    """The class names in a label folder, or in one of the two above it."""
-    for place in (folder, *folder.absolute().parents[:2]):
-        for file in (file for pattern in _NAME_FILES for file in sorted(place.glob(pattern))):
-            builder.files.add(file)
-            return _names_listed(file)
+def _key_near(builder: Builder, folder: Path) -> _Key:
+    """From the nearest files in a label folder or above it, as far up as the export may reach."""
+    places = [folder.absolute(), *folder.absolute().parents]
+    tops = [i for i, p in enumerate(places) if p.name == "labels" or p == builder.root.absolute()]
+    names = None
+    for place in places[: max(3, *(top + 2 for top in tops), 0)]:
+        lists = [file for pattern in _NAME_FILES for file in sorted(place.glob(pattern))]
+        if lists and names is None:
+            builder.files.add(lists[0])
+            names = _names_listed(lists[0])
         for file in sorted(place.glob("*.y*ml")):
-            if config := settings(file):
-                builder.files.add(file)
-                return _names_in(config, file)
-    return {}
+            # Beside a list of names, settings that cannot be read may be any other program's.
+            with suppress(InputError) if names else nullcontext():
+                if config := settings(file):
+                    builder.files.add(file)
+                    return _Key(names or _names_in(config, file), "kpt_shape" in config)
+    return _Key(names or {}, False)
 
 
 def _declare(builder: Builder, names: dict[int, str]) -> None:
@@ -178,29 +192,33 @@ def _declare(builder: Builder, names: dict[int, str]) -> None:
         builder.declare(name, number)
 
 
-def _read_rows(
-    builder: Builder, file: Path, names: dict[int, str], split: str = "", boxes_first: bool = False
-) -> None:
-    sheet = builder.own_sheet([file.stem], file)
+def _read_rows(builder: Builder, file: Path, key: _Key, split: str = "") -> None:
+    sheet, names = builder.own_sheet([file.stem], file), key.names
     sheet.split, sheet.fractions = split or sheet.split, True
     for count, line in enumerate(read_text(file).splitlines(), 1):
         if not (row := line.partition("#")[0].strip()):
             continue
-        try:
+        with sheet.reading(f"line {count}"):
             cells = row.split() if len(row.split()) > 1 else row.split(",")
             number, *values = (float(cell.rstrip(",").replace(",", ".")) for cell in cells)
-            if number < 0 or number % 1 or (names and number not in names):
-                raise ValueError(f"class {number:g} is not among the {len(names)} class names")
+            if number < 0 or number % 1:
+                raise ValueError(f"{number:g} is not the number of a class")
+            if names and number not in names:  # The list is wrong, and so may all the names be.
+                raise InputError(
+                    f"{file}: line {count} is not a row of this dataset: class {number:g} is not "
+                    f"among the {len(names)} class names"
+                )
             name = names.get(int(number), str(int(number)))
+            _add(sheet, name, values[:4] if key.is_pose else values)
             if not names:
                 builder.declare(name, int(number))
-            _add(sheet, name, values[:4] if boxes_first else values)
-        except ValueError as error:
-            raise InputError(f"{file}: line {count} is not a YOLO row: {error}") from None
 
 
 def _add(sheet: Sheet, name: str, values: list[float]) -> None:
-    confidence = values.pop() if len(values) % 2 else 1.0
+    if len(values) == 7 and values[-1] == 2:
+        raise ValueError("it seems to end in a keypoint, and no data.yaml gives kpt_shape")
+    extra = values.pop() if len(values) % 2 else 1.0
+    confidence = 1.0 if extra.is_integer() else extra  # A whole number is CVAT's id of a track.
     if len(values) < 4:
         raise ValueError("it needs a class, then centre x, centre y, width and height")
     if (largest := max(*values, confidence)) > _LARGEST_FRACTION:
@@ -223,7 +241,7 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
     """The rows of one image, without confidences, since labelling tools refuse a sixth number."""
     found, rows = result.found, []
     for number, box, crop in zip(found.class_id, found.xyxy, found.crops, strict=True):
-        rings = [ring for piece in traced(crop) for ring in piece]
-        pairs = joined(rings) if rings else np.array([(box[:2] + box[2:]) / 2, box[2:] - box[:2]])
+        pairs = np.array([(box[:2] + box[2:]) / 2, box[2:] - box[:2]])
+        pairs = mask_ring(crop) if crop and crop.area else pairs
         rows.append(f"{number} {' '.join(f'{v:.7f}' for v in (pairs / found.size).ravel())}\n")
     return "".join(rows).encode()
