@@ -14,8 +14,24 @@ from houghforest.io.limits import MAX_LABEL_BYTES, check_bytes
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|tiff?|bmp|webp|gif|p[bgnp]m|jp2|avif)$", re.I)
-_VIDEO_NAME = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m2?ts|wmv|asf|ogv|3gp)$", re.I)
+CUT_SHORT = "it was cut short; copy it again from its source"
+
+_IMAGE_SUFFIXES = """jpg jpeg jpe jfif mpo png apng bmp webp gif pbm pgm ppm pnm pfm jp2 j2k jpf jpx
+    avif heic heif hif tif tiff btf tf8 svs ndpi qptiff lsm stk"""
+_VIDEO_SUFFIXES = """mp4 m4v mov avi mkv webm mpg mpeg m2v mts m2ts ts vob wmv asf ogv 3gp 3g2 flv
+    mxf dv mjpg mjpeg h264 h265 264 hevc"""
+_UNREADABLE = {
+    "a camera's raw file; develop it to JPEG or TIFF, such as with darktable": """dng cr2 cr3 crw
+        nef nrw arw sr2 srf orf rw2 raf pef srw x3f 3fr iiq rwl erf kdc mrw gpr""",
+    "in a microscope's own format; convert it to OME-TIFF, such as with Fiji's Bio-Formats": """czi
+        zvi nd2 lif lof oib oif oir vsi ims ics mrxs scn vms bif isyntax dm3 dm4 mrc""",
+    "a medical image; export it as TIFF or PNG, such as with Fiji": "dcm dicom nii nrrd mha mhd",
+    "in a mapping format; convert it to GeoTIFF, such as with QGIS": "ecw sid ntf nitf bil bsq bip",
+    "in a format that is not supported; save it as TIFF or PNG": """jxl jxr psd psb xcf exr tga pcx
+        pam sgi ras dds qoi fits fts""",
+}
+_REMEDIES = {suffix: text for text, suffixes in _UNREADABLE.items() for suffix in suffixes.split()}
+_IMAGES, _VIDEOS = {*_IMAGE_SUFFIXES.split(), *_REMEDIES}, {*_VIDEO_SUFFIXES.split()}
 
 
 @contextmanager
@@ -28,6 +44,11 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
     # Decoders raise types of their own, and a wrong structure in a file surfaces as almost any.
     except Exception as error:
         raise InputError(f"{path}: cannot be read as {what}: {_cause(error)}") from error
+
+
+def several_pictures(count: int, what: str) -> ValueError:
+    """The error for an image file of which only the first picture would be searched."""
+    return ValueError(f"it holds {count} {what}; save each as its own file, or all as a video")
 
 
 def _cause(error: Exception) -> str:
@@ -71,20 +92,35 @@ def read_json(path: Path) -> Any:
 
 def read_xml(path: Path) -> "Element":
     """The root of an XML file. One that declares entities is refused."""
+    from defusedxml import EntitiesForbidden
     from defusedxml.ElementTree import fromstring
 
     with reading(path, "XML"):
-        return fromstring(read_bytes(path).lstrip())
+        try:
+            return fromstring(read_bytes(path).lstrip())
+        except EntitiesForbidden:
+            raise ValueError("it declares entities, which is unsafe; remove its DOCTYPE") from None
 
 
 def is_image(path: Path | str) -> bool:
-    """Whether the name ends like an image file's."""
-    return bool(_IMAGE_NAME.search(str(path)))
+    """Whether the name ends like an image file's. One that cannot be read fails in its turn."""
+    return _suffix(path) in _IMAGES
 
 
 def is_video(path: Path | str) -> bool:
     """Whether the name ends like a video file's."""
-    return bool(_VIDEO_NAME.search(str(path)))
+    return _suffix(path) in _VIDEOS
+
+
+def check_format(path: Path) -> None:
+    """Refuses an image format that is not read. Many raw files would pass for a small TIFF."""
+    if remedy := _REMEDIES.get(_suffix(path)):
+        raise InputError(f"{path}: is {remedy}")
+
+
+def _suffix(path: Path | str) -> str:
+    _, dot, suffix = str(path).rpartition(".")
+    return suffix.lower() if dot else ""
 
 
 def natural_order(path: Path | str) -> list[str]:
@@ -93,7 +129,10 @@ def natural_order(path: Path | str) -> list[str]:
 
 
 def walk(folder: Path, depth: int = 32) -> list[Path]:
-    """The files down to `depth` folders below `folder`, in order, without hidden ones."""
+    """The files down to `depth` folders below `folder`, in order.
+
+    Hidden files are left out, and so is a raw file beside the picture that was made from it.
+    """
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
@@ -103,5 +142,8 @@ def walk(folder: Path, depth: int = 32) -> list[Path]:
         seen.add(real)
         deeper = len(here.parts) - len(folder.parts) < depth
         folders[:] = sorted(f for f in folders if deeper and not f.startswith((".", "__MACOSX")))
-        found += [here / name for name in names if not name.startswith(".")]
+        names = [name for name in names if not name.startswith(".")]
+        raw = {name for name in names if _suffix(name) in _REMEDIES}
+        made = {name.rpartition(".")[0] for name in names if is_image(name) and name not in raw}
+        found += [here / n for n in names if n not in raw or n.rpartition(".")[0] not in made]
     return sorted(found, key=natural_order)

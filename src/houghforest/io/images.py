@@ -16,7 +16,7 @@ from houghforest.data import LazyRaster, Raster
 from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.errors import InputError
 from houghforest.io import pictures
-from houghforest.io.files import reading
+from houghforest.io.files import check_format, reading
 from houghforest.io.limits import check_pixels
 from houghforest.io.orientation import Orientation
 
@@ -24,6 +24,7 @@ ImageLike: TypeAlias = str | os.PathLike[str] | Array | Image.Image | Raster
 DepthLike: TypeAlias = str | os.PathLike[str] | Array
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_MANY_BANDS = 16
 _DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".PNG", ".TIF", ".TIFF")
 
 
@@ -49,15 +50,19 @@ def as_raster(image: ImageLike, depth: DepthLike | None = None) -> Raster:
     elif isinstance(image, Raster):
         raster = image
     else:
-        with reading("image", "an array"):
-            raster = _finished(Raster(np.asarray(image)))
+        with reading(f"the given {type(image).__name__}", "an image"):
+            raster = _finished(_from_array(image))
     if depth is None:
         return raster
     return replace(raster.part((0, 0, *raster.size)), depth=_depth_map(depth, raster))
 
 
 def read_header(path: Path) -> tuple[tuple[int, int], Orientation]:
-    """The stored width and height and the move to upright, without decoding any pixels."""
+    """The stored width and height and the move to upright, mostly without decoding.
+
+    Raises:
+        InputError: Also if the file holds several pictures, or was cut short.
+    """
     with reading(path, "an image"):
         return _decoder(path).header(path)
 
@@ -99,7 +104,21 @@ def depth_file(image: Path) -> Path | None:
 
 def _decoder(path: Path) -> ModuleType:
     with path.open("rb") as file:
+        check_format(path)
         return import_module("houghforest.io.tiff") if file.read(4) in _TIFF_STARTS else pictures
+
+
+def _from_array(image: Array) -> Raster:
+    pixels = np.asarray(image)
+    if pixels.ndim == 0:
+        raise ValueError("give a path, a Pillow image, or an array of (height, width[, bands])")
+    if pixels.ndim == 3 and len(pixels) <= _MANY_BANDS < pixels.shape[2]:
+        raise ValueError(
+            f"its shape {pixels.shape} has the bands first, where (height, width, bands) is "
+            "needed; pass np.moveaxis(image, 0, -1)"
+        )
+    masked: Array = np.atleast_3d(np.ma.getmask(image))  # As rasterio marks no data.
+    return Raster(pixels, np.asarray(~masked.all(2)) if masked.any() else None)
 
 
 def _finished_part(raster: Raster, window: tuple[int, ...]) -> Raster:

@@ -1,53 +1,62 @@
 """JPEG, PNG and the other everyday image files, through Pillow."""
 
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile
 
 from houghforest.data import Raster
 from houghforest.data.arrays import Array
-from houghforest.io.limits import MAX_PIXELS, check_pixels
+from houghforest.io import jpeg, mp4
+from houghforest.io.deep_colour import deep_pixels, has_alpha
+from houghforest.io.files import CUT_SHORT, several_pictures
+from houghforest.io.limits import check_pixels
 from houghforest.io.orientation import EXIF_TAG, Orientation
 
-# Pillow's own limit is below the size of an ordinary mosaic. Past ours, we give the error.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", f"Image size .* exceeds limit of {MAX_PIXELS} pixels")
-
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
+_ENDS = {"PNG": b"IEND\xaeB`\x82", "GIF": b"\0;", "JPEG2000": jpeg.END}
+_PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
+_TAIL_BYTES = 2**18
 
 
 def header(path: Path) -> tuple[tuple[int, int], Orientation]:
     """The stored width and height, and the move that makes the picture upright."""
-    with _open(path) as image:
+    with _open(path) as (image, file):
+        if image.format in ("AVIF", "HEIF") and mp4.is_cut_short(path):
+            raise ValueError(CUT_SHORT)
+        # Only decoding shows whether a file without an end marker is whole.
+        ends = image.format in _ENDS and _tail(file).endswith(_ENDS[image.format])
+        if image.format in ("BMP", "PPM", *_ENDS) and not ends and deep_pixels(image, file) is None:
+            image.load()
         return image.size, _orientation(image)
 
 
-def read(file: Path | BytesIO, name: str = "") -> Raster:
+def read(source: Path | BytesIO, name: str = "") -> Raster:
     """The picture as it looks."""
-    name = name or str(file)
-    with _open(file) as image:
-        if image.format == "PNG" and ";16" in str(image.tile[0].args) and image.mode != "I;16":
-            from imagecodecs import png_decode  # Pillow would cut 16-bit colour to 8 bits.
-
-            content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
-            return from_pixels(_orientation(image).pixels(png_decode(content)), name)
-        return from_pillow(image, name)
+    name = name or str(source)
+    with _open(source) as (image, file):
+        if (pixels := deep_pixels(image, file)) is None:
+            return from_pillow(image, name)
+        pixels = _orientation(image).pixels(pixels)
+        return from_pixels(pixels, name) if has_alpha(image, file) else Raster(pixels, name=name)
 
 
 def read_values(path: Path | BytesIO) -> Array:
     """The numbers that the file stores, upright: a palette's indices and not its colours."""
-    with _open(path) as image:
-        return _orientation(image).pixels(np.asarray(image))
+    with _open(path) as (image, file):
+        pixels = deep_pixels(image, file)
+        return _orientation(image).pixels(np.asarray(image) if pixels is None else pixels)
 
 
 def png_text(path: Path) -> dict[str, str]:
     """The notes in a PNG's header; none for another type of file."""
     if path.suffix.lower() != ".png":
         return {}
-    with _open(path) as image:
+    with _open(path) as (image, _):
         return {str(key): value for key, value in image.info.items() if isinstance(value, str)}
 
 
@@ -75,9 +84,13 @@ def from_pixels(pixels: Array, name: str) -> Raster:
     return Raster(pixels, name=name)
 
 
-def on_white(colour: Array, alpha: Array, name: str, premultiplied: bool = False) -> Raster:
+def on_white(
+    colour: Array, alpha: Array, name: str, premultiplied: bool = False, bits: int = 64
+) -> Raster:
     """Colour with alpha as a viewer shows it, so that what lies under transparency is not seen."""
-    opaque = 1 if alpha.dtype.kind == "f" else np.iinfo(alpha.dtype).max
+    opaque = 1 if alpha.dtype.kind == "f" else min(np.iinfo(alpha.dtype).max, 2**bits - 1)
+    if opaque > 255 >= alpha.max():  # Mapping programs write 8-bit alpha beside deeper bands.
+        alpha = alpha * (opaque / 255)
     colour = np.array(colour, order="C")
     if not (thin := alpha < opaque).any():
         return Raster(colour, name=name)
@@ -87,16 +100,47 @@ def on_white(colour: Array, alpha: Array, name: str, premultiplied: bool = False
     return Raster(colour, valid=alpha > 0, name=name)
 
 
-def _open(path: Path | BytesIO) -> ImageFile.ImageFile:
-    try:
-        image = Image.open(path, formats=_FORMATS)
-    except UnidentifiedImageError:
-        raise ValueError("it is damaged, or of an unknown type") from None
-    check_pixels(path if isinstance(path, Path) else "an embedded image", *image.size)
-    return image
+@contextmanager
+def _open(source: Path | BytesIO) -> Iterator[tuple[ImageFile.ImageFile, IO[bytes]]]:
+    """The one picture in a file, and the open file."""
+    with source.open("rb") if isinstance(source, Path) else BytesIO(source.getvalue()) as file:
+        image = _identified(file)
+        check_pixels(source if isinstance(source, Path) else "an embedded image", *image.size)
+        if image.format in ("JPEG", "MPO"):
+            image = jpeg.main_picture(image, file)
+        elif (frames := getattr(image, "n_frames", 1)) > 1:
+            raise several_pictures(frames, "frames")
+        elif image.format == "PNG" and any(map(_tail(file).__contains__, _PNG_METADATA)):
+            image.getexif()  # It may follow the pixels.
+        yield image, file
+
+
+def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
+    """`Image.open`, without its limit on pixels, which only the whole process could raise."""
+    start = file.read(16)
+    file.seek(0)
+    Image.preinit()
+    for format in _FORMATS:
+        if format not in Image.OPEN:
+            Image.init()
+        opener, accept = Image.OPEN[format]
+        if accept and accept(start) is True:
+            with suppress(SyntaxError):
+                return opener(file, "")
+            file.seek(0)
+    if start[4:8] == b"ftyp":
+        from pi_heif import HeifImageFile
+
+        with suppress(SyntaxError):
+            return HeifImageFile(file)
+    raise ValueError("it is damaged, or of an unknown type")
 
 
 def _orientation(image: Image.Image) -> Orientation:
-    # Asked for EXIF that its header lacks, a PNG would decode all its pixels to look further.
-    tags = {} if image.format == "PNG" and "exif" not in image.info else image.getexif()
-    return Orientation.from_exif(tags.get(EXIF_TAG))
+    # A PNG's own method would decode all its pixels to look for more metadata.
+    return Orientation.from_exif(Image.Image.getexif(image).get(EXIF_TAG))
+
+
+def _tail(file: IO[bytes]) -> bytes:
+    file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
+    return file.read()
