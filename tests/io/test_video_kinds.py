@@ -69,6 +69,24 @@ def test_a_variable_frame_rate_gives_its_times_without_a_warning(tmp_path):
     assert [still.seconds for still in video.stills()][-2:] == pytest.approx([0.32, 2])
 
 
+def test_a_mirrored_matroska_is_mirrored(tmp_path):
+    path = written(tmp_path / "a.mkv")
+    content = bytearray(path.read_bytes())
+    # The track's id, flag and language make way for a Video element with a yaw of 180 degrees.
+    video = b"\xe0\x8a\x76\x70\x87\x76\x73\x84" + struct.pack(">f", 180) + b"\xec\x87" + bytes(7)
+    start = content.index(b"\x73\xc5\x88")
+    content[start : start + len(video)] = video
+    path.write_bytes(content)
+    assert np.array_equal(next(Video(path).stills()).pixels > 127, FRAME[:, ::-1] > 127)
+
+
+def test_a_matroska_file_that_lacks_its_last_frames_is_reported(tmp_path):
+    path = written(tmp_path / "a.mkv", 200)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.warns(InputWarning, match="may be damaged"):
+        assert 190 < len(list(Video(path).stills())) < 200
+
+
 def test_an_mp4_that_lacks_only_its_last_bytes_is_reported(tmp_path):
     path = written(tmp_path / "a.mp4")
     path.write_bytes(path.read_bytes() + struct.pack(">I4s", 5000, b"mdat"))

@@ -11,7 +11,7 @@ from PIL import Image, ImageFile
 
 from houghforest.data import Raster
 from houghforest.data.arrays import Array
-from houghforest.io import jpeg, mp4
+from houghforest.io import containers, jpeg
 from houghforest.io.deep_colour import deep_pixels, has_alpha
 from houghforest.io.files import CUT_SHORT, several_pictures
 from houghforest.io.limits import check_pixels
@@ -26,7 +26,7 @@ _TAIL_BYTES = 2**18
 def header(path: Path) -> tuple[tuple[int, int], Orientation]:
     """The stored width and height, and the move that makes the picture upright."""
     with _open(path) as (image, file):
-        if image.format in ("AVIF", "HEIF") and mp4.is_cut_short(path):
+        if image.format in ("AVIF", "HEIF") and containers.is_cut_short(path):
             raise ValueError(CUT_SHORT)
         # Only decoding shows whether a file without an end marker is whole.
         ends = image.format in _ENDS and _tail(file).endswith(_ENDS[image.format])

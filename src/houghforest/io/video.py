@@ -14,7 +14,7 @@ import numpy as np
 
 from houghforest.data.arrays import Array
 from houghforest.errors import InputError, InputWarning
-from houghforest.io import mp4
+from houghforest.io import containers
 from houghforest.io.files import reading
 from houghforest.io.limits import check_pixels
 from houghforest.io.orientation import Orientation
@@ -48,11 +48,13 @@ class Video:
             self._pixel_aspect = x / y if min(x, y) > 0 else 1
             width, height = (capture.get(side) for side in _SIDES)
             check_pixels(path, round(width * self._pixel_aspect), round(height))
-            turn = _TURNS.get(round(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360)
+            degrees = round(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360
+            turn = Orientation.from_exif(_TURNS.get(degrees))
         # OpenCV takes a mirror for a turn, and counts the frames that an edit has trimmed off.
         with reading(path, "a video"):
-            track = mp4.video_track(path)
-        self._orientation = track.orientation if track else Orientation.from_exif(turn)
+            track, mirrored = containers.mp4_track(path), containers.is_mirrored_matroska(path)
+        turn = turn._replace(mirror_y=turn.mirror_y != mirrored)
+        self._orientation = track.orientation if track else turn
         self._seconds = (track and track.seconds) or self.length / self.rate
 
     def stills(self, every: int = 1) -> Iterator[Still]:
@@ -63,6 +65,8 @@ class Video:
                 if not capture.grab():
                     break
                 before, seconds = seconds, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                if number and seconds <= 0:  # Raw streams have no times.
+                    seconds = before + 1 / self.rate
                 interval = max(interval, seconds - before, 1 / self.rate)
                 if number % every == 0:
                     yield Still(number, seconds, self._pixels(capture))
@@ -71,7 +75,7 @@ class Video:
         # With a variable frame rate, the stated number of frames is only the duration in disguise.
         fewer = number + 1 < _COMPLETE * self.length
         shorter = seconds + 2 * interval < _COMPLETE * self._seconds
-        if (fewer and shorter) or mp4.is_cut_short(self.path):
+        if (fewer and shorter) or containers.is_cut_short(self.path):
             message = f"{self.path}: ends after {number:,} of the {self.length:,} frames it states"
             warnings.warn(f"{message}; it may be damaged", InputWarning, stacklevel=2)
 
@@ -131,7 +135,7 @@ def writing_video(path: Path, rate: float) -> Iterator[Callable[[Array], None]]:
         yield add
     finally:
         writer.release()
-    if frames and (mp4.is_cut_short(path) or _stated_length(path) != frames):
+    if frames and (containers.is_cut_short(path) or _stated_length(path) != frames):
         raise OSError("it was cut short; the disk may be full")
 
 

@@ -1,5 +1,9 @@
-"""What OpenCV and Pillow do not tell about the container of MP4, MOV, HEIF and AVIF files."""
+"""What OpenCV and Pillow do not tell about two containers: Matroska, and MP4's boxes.
 
+WebM is Matroska. MOV, HEIF and AVIF are made of boxes.
+"""
+
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +13,10 @@ from houghforest.io.orientation import Orientation
 
 _FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _CONTENT_BOXES = (b"moov", b"moof", b"mdat", b"meta")
+_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+# A ProjectionPoseYaw of 180 or -180 degrees, which is how Matroska states a mirror.
+_MIRROR = re.compile(rb"\x76\x73(\x88[\x40\xc0]\x66\x80\0{5}|\x84[\x43\xc3]\x34\0\0)")
+_HEADER_BYTES = 2**13
 
 
 class Track(NamedTuple):
@@ -19,13 +27,25 @@ class Track(NamedTuple):
 
 
 def is_cut_short(path: Path) -> bool:
-    """Whether the file has this container, and ends in the middle of its content."""
+    """Whether the file has one of these containers, and ends in the middle of its content."""
+    size = path.stat().st_size
+    before, _, segment = _matroska_header(path).partition(_SEGMENT)
+    if segment:
+        # The leading zeros of a length tell how many bytes it takes. All ones mean unknown.
+        width = 9 - segment[0].bit_length()
+        unknown = 2 ** (7 * width) - 1
+        length = int.from_bytes(segment[:width]) & unknown
+        return length != unknown and len(before) + len(_SEGMENT) + width + length > size
     with path.open("rb") as file:
-        size = path.stat().st_size
         return any(end > size and kind in _CONTENT_BOXES for kind, end in _top_boxes(file))
 
 
-def video_track(path: Path) -> Track | None:
+def is_mirrored_matroska(path: Path) -> bool:
+    """Whether the file is Matroska, and a player mirrors it."""
+    return bool(_MIRROR.search(_matroska_header(path)))
+
+
+def mp4_track(path: Path) -> Track | None:
     """`None` for a file with another container."""
     with path.open("rb") as file:
         movie = next((end for kind, end in _top_boxes(file) if kind == b"moov"), 0)
@@ -41,6 +61,11 @@ def video_track(path: Path) -> Track | None:
                     known = ticks not in (2**32 - 1, 2**64 - 1)
                     return Track(known * ticks / ticks_a_second, turn)
     return None
+
+
+def _matroska_header(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return header if (header := file.read(_HEADER_BYTES)).startswith(_MATROSKA) else b""
 
 
 def _top_boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
