@@ -1,5 +1,6 @@
 """Every file of an export is used, irrelevant or reported, and lands in the right split."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,18 @@ def test_files_that_are_not_used_are_named_unless_they_are_irrelevant(export, co
     assert reported(dataset) == expected
     details = {problem.file: problem.detail for problem in dataset.problems}
     assert "save it as CSV" in details["more.xlsx"] and "as XML" in details["broken.xml"]
+
+
+def test_a_folder_that_cannot_be_listed_is_named(export, coco, monkeypatch):
+    root, scandir = export({"l.json": coco(), "a.jpg": SIZE, "theirs/l.json": coco()}), os.scandir
+
+    def refusing(folder):
+        if Path(folder).name == "theirs":
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert reported(read_dataset(root)) == {"theirs": "unread folder"}
 
 
 def test_yolo_labels_outside_the_listed_splits_are_named(export):

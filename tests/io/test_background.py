@@ -154,6 +154,7 @@ def test_the_square_around_a_shape_without_an_area_is_ignored(read, files):
         table("a.png,cat,1,2,3,"),
         table("a.png,cat,1,2,3,#REF!"),
         table("a.png,cat,,,,"),
+        table("a.png,cat,1,5,2,30,40"),
         table(",cat,50,50,60,60"),
         cvat('<box label="cat" xtl="1"/>'),
         voc(""),

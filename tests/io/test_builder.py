@@ -151,6 +151,12 @@ def test_any_space_in_a_class_name_is_a_space(space):
     assert dataset_from_arrays([np.zeros((9, 9))], [boxes], [names]).classes == ("old coin",)
 
 
+def test_class_names_that_differ_only_in_spelling_are_reported(kinds):
+    names = ["red cell", "Red_Cell", "red cell.", "1-2", "12"]
+    dataset = dataset_from_arrays([np.zeros((9, 9))], [[(0, 0, 3, 3)] * 5], [names])
+    assert (len(dataset.classes), kinds(dataset)) == (5, ["similar class names"] * 2)
+
+
 def test_class_names_that_look_the_same_are_one_class():
     names = ["é", unicodedata.normalize("NFD", "é"), " é\0"]
     boxes = [(0, 0, side, side) for side in (1, 2, 3)]

@@ -412,7 +412,7 @@ def test_class_maps_have_void_pixels_and_refuse_unknown_values(export):
 @pytest.mark.parametrize("track", ["0", "1", "17"])
 @pytest.mark.parametrize("row", [ROW.strip(), "0 .1 .25 .4 .25 .4 .75 .1 .75"])
 def test_a_whole_number_after_a_yolo_row_is_a_track(export, listed, row, track):
-    dataset = read_dataset(export({"a.txt": f"{row} {track}", "classes.txt": "cat", "a.jpg": SIZE}))
+    dataset = read_dataset(export({"a.txt": f"{row} {track}", "Classes.TXT": "cat", "a.jpg": SIZE}))
     assert (listed(dataset), dataset[0].objects.confidence.tolist()) == ({"a.jpg": CAT}, [1])
 
 
@@ -609,6 +609,26 @@ def test_a_label_image_whose_numbers_wrapped_is_left_out(export, kinds, dtype):
     else:
         with pytest.raises(InputError, match=r"a_masks\.png has 399 patches.*16 bits"):
             dataset[0].read()
+
+
+def test_label_images_that_do_not_number_objects_are_left_out(export):
+    classes, inverted = np.zeros((80, 100), np.uint8), np.full((80, 100), 255, np.uint8)
+    classes[5, ::4], classes[9, ::4], inverted[20:60, 10:40] = 1, 2, 0
+    files = {"a_masks.png": classes, "b_masks.png": inverted, "a_cp_outlines.txt": "1,2,3,4,5,6"}
+    first, second = read_dataset(export(files | {"a.png": SIZE, "b.png": SIZE})).problems
+    assert "a map of classes" in first.detail and "the background must be 0" in second.detail
+
+
+def test_voc_objects_may_be_nested_and_have_several_boxes(export, listed):
+    text = voc(inside=BNDBOX.replace("10", "30")).replace("<object>", "<objects><object>")
+    root = export({"a.xml": text.replace("</object>", "</object></objects>"), "a.jpg": SIZE})
+    assert listed(read_dataset(root)) == {"a.jpg": [("cat", 30, 20, 40, 60), *CAT]}
+
+
+def test_a_table_retyped_in_a_spreadsheet(export, listed):
+    rows = "a\xa0b.jpg,1.0,\uff11\uff10\uff0e5,20,40,60\na\xa0b.jpg,\uff11,1,2,3,4"
+    root = export({"t.csv": "image,label,x0,y0,x1,y1\n" + rows, "a b.jpg": SIZE})
+    assert listed(read_dataset(root)) == {"a b.jpg": [("1", 10.5, 20, 40, 60), ("1", 1, 2, 3, 4)]}
 
 
 def test_vocs_wide_void_is_ignored_and_its_image_sets_are_splits(export, listed):

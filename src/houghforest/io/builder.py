@@ -1,5 +1,6 @@
 """What every reader shares: finding images, naming classes, mending boxes and counting problems."""
 
+import re
 from collections import Counter, defaultdict
 from functools import cache, partial
 from operator import attrgetter
@@ -18,6 +19,8 @@ from houghforest.io.mending import mended_samples
 from houghforest.io.sheet import NO_BACKGROUND, Sheet, tidy_name
 from houghforest.io.splits import Splits
 from houghforest.io.suggestions import UNCHECKED
+
+_SEPARATORS = re.compile(r"(?<=\w)[-_ ](?=[^\W\d])|[.,;]$")
 
 
 class Builder:
@@ -263,5 +266,5 @@ def _lookalikes(names: list[str], source: Path) -> list[Problem]:
     return [
         Problem("similar class names", source.name, f"{other!r} and {name!r} are kept apart")
         for name in names
-        if (other := first.setdefault(name.casefold(), name)) != name
+        if (other := first.setdefault(_SEPARATORS.sub("", plain(name)), name)) != name
     ]

@@ -24,8 +24,8 @@ _Listing = dict[str, list[Path]]
 
 
 def plain(name: str) -> str:
-    """A file name without the differences that Windows and macOS do not keep."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """A file name without the differences that Windows, macOS and spreadsheets do not keep."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def stem(name: str) -> str:

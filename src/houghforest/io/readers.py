@@ -13,7 +13,7 @@ import numpy as np
 
 from houghforest.data import Dataset
 from houghforest.errors import InputError
-from houghforest.io.accounting import left_over, remedy
+from houghforest.io.accounting import closed_folders, left_over, remedy
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image, read_lines, reading, walk
 from houghforest.io.formats import module
@@ -61,7 +61,7 @@ def _expanded(path: str | os.PathLike[str]) -> Path:
 
 def _export_of(source: Path) -> Path:
     """The whole folder, if `source` is a part that means nothing, or something else, by itself."""
-    is_class_list = source.name == "classes.txt" or source.suffix == ".names"
+    is_class_list = source.name.lower() == "classes.txt" or source.suffix == ".names"
     are_class_maps = source.name == "labels" and _has_class_maps(source.parent)
     return source.parent if (is_class_list and source.is_file()) or are_class_maps else source
 
@@ -73,6 +73,7 @@ def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
         format, builder = _read_file(source, new_builder)
     else:
         format, builder = _read_folder(source, files, new_builder, damaged)
+        builder.problems += closed_folders(source) if source.is_dir() else ()
     if format in ("voc", "instances"):
         module("voc").assign_splits(builder, "Main" if format == "voc" else "Segmentation")
     if format in ("geojson", "imagej"):

@@ -29,6 +29,7 @@ LARGEST_FRACTION = 1.5
 Box = Sequence[float]
 
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+_FULL_WIDTH = re.compile(r"[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _INVISIBLE = re.compile(r"[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
@@ -45,7 +46,13 @@ class Row(NamedTuple):
 def tidy_name(name: str) -> str:
     """A class name as it looks: in one Unicode spelling, with plain single spaces inside."""
     visible = _BLANKS.sub(" ", _INVISIBLE.sub("", name))
+    visible = _FULL_WIDTH.sub(lambda text: unicodedata.normalize("NFKC", text[0]), visible)
     return unicodedata.normalize("NFC", visible).strip() or DEFAULT_CLASS
+
+
+def keyword(text: object) -> str:
+    """A word of the format, such as a type of shape, however it was typed."""
+    return tidy_name(str(text)).lower().rstrip(".")
 
 
 @dataclass(eq=False, slots=True)
@@ -135,9 +142,9 @@ class Sheet:
         if points.size and np.abs(points).max() <= MAX_COORDINATE:
             self.unread.append(Row(extent(points), name))
             detail = "the area around it is ignored; draw a box or an outline"
-            self.note("shape without an area", f"{name} is a {shape}, so {detail}")
+            self.note("shape without an area", f"{name} is of the kind {shape!r}, so {detail}")
         else:
-            self.unplaced.append(f"{name}: the place of this {shape} is unknown")
+            self.unplaced.append(f"{name} is of the kind {shape!r}, and its place is unknown")
 
     @contextmanager
     def reading(self, what: str) -> Iterator[None]:

@@ -30,7 +30,8 @@ def read(builder: "Builder", file: Path, document: dict[str, Any]) -> None:
         if (key := _id(image["id"])) in sheets:
             raise ValueError(f"two images have the id {key}")
         size = image.get("width"), image.get("height")
-        reference = image.get("file_name") or image.get("coco_url") or image["file_name"]
+        if not (reference := image.get("file_name") or image.get("coco_url")):
+            raise ValueError(f"the image with the id {key} has no file_name")
         if "annotations" in document:
             sheets[key] = builder.sheet(reference, file, size, split, hint)
         else:  # A list of test images does not say that they are empty.

@@ -17,7 +17,7 @@ from houghforest.io.formats import map_layer
 from houghforest.io.places import place_of
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import corners, extent, joined, traced
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet, keyword
 from houghforest.metrics.overlap import touching
 
 Feature = dict[str, Any]
@@ -73,10 +73,10 @@ def _features(node: Any) -> Iterator[Feature]:
     if isinstance(node, list):
         for child in node:
             yield from _features(child)
-    elif node["type"] == "FeatureCollection":
+    elif "features" in node:
         yield from _features(node["features"])
     else:
-        yield node if node["type"] == "Feature" else {"geometry": node}
+        yield node if "geometry" in node else {"geometry": node}
         yield from _features((node.get("properties") or {}).get("childObjects", []))
 
 
@@ -89,9 +89,9 @@ def _shapes(feature: Feature) -> list[map_layer.Shape]:
         parts = list(_parts(feature["geometry"]))
     except (KeyError, IndexError, TypeError, ValueError):
         return [map_layer.Shape(properties, "malformed geometry", [])]
-    polygons = [ring for kind, ring in parts if kind == "Polygon"]
-    shapes = [map_layer.Shape(properties, "Polygon", polygons)] if polygons else []
-    return shapes + [map_layer.Shape(properties, k, [ring]) for k, ring in parts if k != "Polygon"]
+    polygons = [ring for kind, ring in parts if kind == "polygon"]
+    shapes = [map_layer.Shape(properties, "polygon", polygons)] if polygons else []
+    return shapes + [map_layer.Shape(properties, k, [ring]) for k, ring in parts if k != "polygon"]
 
 
 def _parts(geometry: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
@@ -100,9 +100,10 @@ def _parts(geometry: dict[str, Any]) -> Iterator[tuple[str, Floats]]:
         for part in geometry["geometries"]:
             yield from _parts(part)
         return
-    kind, parts = str(geometry["type"]).removeprefix("Multi"), geometry["coordinates"]
-    for part in filter(None, [parts] if kind == geometry["type"] else parts):
-        lines = part if kind == "Polygon" else [part]
+    written, parts = keyword(geometry["type"]), geometry["coordinates"]
+    kind = written.removeprefix("multi")
+    for part in filter(None, [parts] if kind == written else parts):
+        lines = part if kind == "polygon" else [part]
         ring = joined([np.array(line, float, ndmin=2)[:, [0, 1]] for line in lines])
         if ring.ndim != 2 or not np.isfinite(ring).all():
             raise ValueError("its coordinates are not pairs of numbers")

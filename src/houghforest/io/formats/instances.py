@@ -27,7 +27,7 @@ _VOC_VOID = 255
 _WHITE = (255, 65535)
 # One number in more pieces than this is more likely a class than an object.
 _MANY_PIECES = 8
-_NEARLY_ALL_BYTES = 250
+_NEARLY_ALL = 0.95
 # VOC draws a void band of 5 pixels around objects. Wider void covers objects that are not outlined.
 _WIDER_THAN_A_BAND = np.ones((15, 15))
 
@@ -64,23 +64,33 @@ def _checked(sheet: Sheet, values: Ints, numbers: Ints, labels: Ints) -> tuple[I
     owners = np.zeros(patches.max() + 1, int)
     owners[patches] = labels
     pieces = np.bincount(owners, minlength=len(numbers) + 1)[1:]
-    if len(numbers) == 1 and (
-        values.dtype.itemsize == 1 or numbers[0] in _WHITE or pieces[0] > _MANY_PIECES
-    ):
+    scattered = pieces > _MANY_PIECES
+    if cause := _why_not_objects(values, numbers, pieces):
+        sheet.fault = Problem("unusable label image", sheet.name, f"{sheet.file.name} {cause}")
+        return numbers[:0], np.zeros_like(labels)
+    if len(numbers) == 1 and (values.dtype.itemsize == 1 or numbers[0] in _WHITE or scattered[0]):
         sheet.note("binary mask", "each separate patch is read as one object")
         return np.arange(1, pieces[0] + 1), patches
-    if len(numbers) >= _NEARLY_ALL_BYTES and numbers[-1] == 255 and pieces.max() > 1:
-        detail = (
-            f"{sheet.file.name} has {pieces.sum():,} patches, and 8 bits can number only 255 "
-            "objects; export the label image again with 16 bits"
-        )
-        sheet.fault = Problem("too many objects for 8 bits", sheet.name, detail)
-        return numbers[:0], np.zeros_like(labels)
-    for number, count in zip(
-        numbers[pieces > _MANY_PIECES], pieces[pieces > _MANY_PIECES], strict=True
-    ):
+    for number, count in zip(numbers[scattered], pieces[scattered], strict=True):
         sheet.note("object in many pieces", f"number {number} has {count}; is it a class?")
     return numbers, labels
+
+
+def _why_not_objects(values: Ints, numbers: Ints, pieces: Ints) -> str:
+    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    if (usual := np.median(border)) and np.mean(border == usual) > _NEARLY_ALL:
+        return f"has the value {usual:g} around its edge; the background must be 0"
+    if len(numbers) > 1 and np.mean(pieces > _MANY_PIECES) > 0.5:
+        return (
+            "has most of its numbers in many pieces, as a map of classes or a blurred mask has; "
+            "give each object a number of its own, in 16 bits"
+        )
+    if len(numbers) > _NEARLY_ALL * 255 and numbers[-1] == 255 and pieces.max() > 1:
+        return (
+            f"has {pieces.sum():,} patches, and 8 bits can number only 255 objects; "
+            "export it again with 16 bits"
+        )
+    return ""
 
 
 def _sheet(builder: Builder, file: Path, size: tuple[int, ...]) -> Sheet:

@@ -17,7 +17,7 @@ from houghforest.io.files import read_json, reading
 from houghforest.io.lookup import plain, stem
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import ellipse, extent, joined, traced
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet, keyword
 
 _VERSION = "5.4.1"
 _POLYGONS = ("polygon", "rotation", "oriented_rectangle", "quadrilateral")
@@ -55,7 +55,7 @@ def _embedded_image(file: Path) -> Raster:
 
 
 def _add(sheet: Sheet, name: str, shape: dict[str, Any]) -> None:
-    kind, score = shape.get("shape_type") or "polygon", shape.get("score")
+    kind, score = keyword(shape.get("shape_type") or "polygon"), shape.get("score")
     points = np.array(shape["points"], float).reshape(-1, 2)
     confidence = 1 if score is None else score
     difficult = True in (shape.get("difficult"), (shape.get("flags") or {}).get("difficult"))

@@ -29,11 +29,11 @@ class Shape(NamedTuple):
 
     def add_without_area(self, sheet: Sheet, name: str, rings: list[Floats]) -> bool:
         """Adds it as `rings` in the image's pixels, unless it is a polygon. Says whether it did."""
-        if self.kind == "Point":
+        if self.kind == "point":
             sheet.add_dots(name, rings[0])
-        elif self.kind != "Polygon":
+        elif self.kind != "polygon":
             sheet.add_unread(name, self.kind, np.concatenate(rings) if rings else ())
-        return self.kind != "Polygon"
+        return self.kind != "polygon"
 
 
 def read(builder: Builder, file: Path, crs: Any, shapes: list[Shape]) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -48,6 +49,7 @@ _TITLE_ROWS = 20
 _BLANK = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum)?:?|#.*")
+_WHOLE = re.compile(r"^(\d+)[.,]0+$")  # pandas writes a class 1 so, in a column that has gaps.
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+")
 
 Rows = list[list[str]]
@@ -141,6 +143,8 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
                 image = _unescaped(record["image"])
                 sheets[key] = builder.sheet(image, file, (width, height), split, file.stem)
         with (sheet := sheets[key]).reading(f"line {line}"):
+            if start and any(map(str.isdigit, rows[line - 1][len(rows[start - 1]) :])):
+                raise ValueError("it has more numbers than there are headings")
             _add(sheet, record, layout, number)
     detect_fractions(sheets.values())
 
@@ -164,7 +168,7 @@ def _add(
     values = [value for value in cells if value is not None]
     if not values and record.get("class", "").lower() in _BLANK:
         return
-    if not (name := _unescaped(record.get("class", DEFAULT_CLASS))):
+    if not (name := _WHOLE.sub(r"\1", _unescaped(record.get("class", DEFAULT_CLASS)))):
         sheet.note("object without a class", f"read as {DEFAULT_CLASS!r}")
     if len(values) == 2 and values == cells[:2]:
         sheet.add_dots(name, values)
@@ -208,6 +212,7 @@ def _thousands_mark(records: Collection[dict[str, str]], layout: tuple[str, ...]
 def _number(cell: str, thousands: str = "") -> float | None:
     if cell.lower() in _BLANK:
         return None
+    cell = unicodedata.normalize("NFKC", cell)
     digits = "".join(cell.removesuffix("px").split()).replace("\u2212", "-").replace("'", "")
     try:
         return float(digits.replace(thousands, "").replace(",", "."))

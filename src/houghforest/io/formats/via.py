@@ -11,7 +11,7 @@ import numpy as np
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image
 from houghforest.io.rings import ellipse
-from houghforest.io.sheet import DEFAULT_CLASS, Sheet
+from houghforest.io.sheet import DEFAULT_CLASS, Sheet, keyword
 
 # Attributes are the user's own. These are the likely names of the class, likeliest first.
 _CLASS_ATTRIBUTES = ("class", "label", "labels", "category", "species", "type", "object", "name")
@@ -119,7 +119,7 @@ def _add(sheet: Sheet, name: str, shape: Any) -> None:
     if not isinstance(shape, dict):
         raise ValueError(f"{shape} has no valid shape attributes")
     points = np.array([shape.get("all_points_x", []), shape.get("all_points_y", [])], float).T
-    match str(shape["name"]).strip().lower():
+    match keyword(shape["name"]):
         case "rect":
             x, y, width, height = (float(shape[key]) for key in ("x", "y", "width", "height"))
             sheet.add_box(name, (x, y, x + width, y + height))

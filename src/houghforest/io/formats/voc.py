@@ -28,7 +28,7 @@ def read(builder: Builder, file: Path, root: Element) -> None:
     same = [name for name in named if plain(stem(name.rpartition("/")[2])) == plain(file.stem)]
     size = _text(root, "size/width"), _text(root, "size/height")
     sheet = builder.own_sheet([*same, file.stem, *named], file, size)
-    for number, element in enumerate(root.iterfind("{*}object"), 1):
+    for number, element in enumerate(root.iterfind(".//{*}object"), 1):
         if _text(element, "deleted") != "1":
             with sheet.reading(f"object {number}"):
                 _add(sheet, element)
@@ -77,12 +77,12 @@ def _add(sheet: Sheet, element: Element) -> None:
     ring = [float(part.text or "") for part in parts if re.search(r"(^|})[xy]\d*$", part.tag)]
     if len(ring) >= 6:
         sheet.add_polygons(name, [ring], confidence, difficult)
-    elif (element_box := element.find("{*}bndbox")) is not None:
-        box = [_number(element_box, tag) for tag in _CORNERS]
-        if degrees := _rotation(element):
-            sheet.add_polygons(name, [turned_box(box, degrees)], confidence, difficult)
-        else:
-            sheet.add_box(name, box, confidence, difficult)
+    elif boxes := [[_number(b, tag) for tag in _CORNERS] for b in element.iterfind("{*}bndbox")]:
+        for box in boxes:
+            if degrees := _rotation(element):
+                sheet.add_polygons(name, [turned_box(box, degrees)], confidence, difficult)
+            else:
+                sheet.add_box(name, box, confidence, difficult)
     elif (turned := element.find("{*}robndbox")) is not None:
         x, y, width, height, angle = (_number(turned, t) for t in ("cx", "cy", "w", "h", "angle"))
         box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]

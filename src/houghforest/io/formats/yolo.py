@@ -6,6 +6,7 @@ They are found from an Ultralytics YAML file, a Darknet `.data` file, a list of 
 import re
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
+from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -49,7 +50,9 @@ def settings(file: Path) -> dict[str, Any] | None:
 
 
 def has_rows(file: Path) -> bool:
-    """Whether a text file begins with a row of YOLO's."""
+    """Whether a text file begins with a row of YOLO's. Cellpose's outlines would pass for one."""
+    if file.stem.endswith("_cp_outlines"):
+        return False
     with reading(file, "text"), file.open("rb") as text:
         return any(map(_ROW.match, text.read(1000).replace(b"\0", b"").splitlines()[:4]))
 
@@ -171,11 +174,12 @@ def _key_near(builder: Builder, folder: Path) -> _Key:
     tops = [i for i, p in enumerate(places) if p.name == "labels" or p == builder.root.absolute()]
     names = None
     for place in places[: max(3, *(top + 2 for top in tops), 0)]:
-        lists = [file for pattern in _NAME_FILES for file in sorted(place.glob(pattern))]
+        files = sorted(place.glob("*"))
+        lists = [f for pattern in _NAME_FILES for f in files if fnmatch(f.name.lower(), pattern)]
         if lists and names is None:
             builder.files.add(lists[0])
             names = _names_listed(lists[0])
-        for file in sorted(place.glob("*.y*ml")):
+        for file in (file for file in files if file.suffix.lower() in (".yaml", ".yml")):
             # Beside a list of names, settings that cannot be read may be any other program's.
             with suppress(InputError) if names else nullcontext():
                 if config := settings(file):
