@@ -1,5 +1,4 @@
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -161,11 +160,3 @@ def test_only_true_metres_are_a_pixel_size(tmp_path):
     assert read_image(save_image(tmp_path / "a.tif")).pixel_size == PixelSize(0.5, 0.5, "m")
     for crs in "EPSG:3857", "EPSG:4326", "EPSG:2263":
         assert read_image(save_image(tmp_path / "a.tif", crs=crs)).pixel_size is None
-
-
-def test_without_rasterio_the_message_names_the_extra(tmp_path, monkeypatch):
-    save_image(tmp_path / "a.tif")
-    layer = save_layer(tmp_path / "a.geojson", UTM)
-    monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(InputError, match=r"houghforest\[geo\]"):
-        read_dataset(layer)

@@ -41,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_, **__: console.note(str(message), "Warning")
+            warnings.filterwarnings("ignore", ".*decompression bomb")  # We have our own limit.
             return app(arguments)
     except (InputError, OSError) as error:
         console.error(error)

@@ -1,6 +1,5 @@
 """Every file that comes with a dataset is used, or known to be irrelevant, or reported."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -56,16 +55,6 @@ def left_over(
         elif not _is_plain_text(file, stems):
             detail = causes.get(file) or f"is not read; {remedy(file)}"
             yield Problem("unread file", name.as_posix(), detail)
-
-
-def closed_folders(root: Path) -> Iterator[Problem]:
-    """A problem for each folder that cannot be listed, which a search takes for an empty one."""
-    errors: list[OSError] = []
-    for _, folders, _ in os.walk(root, onerror=errors.append):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-    for error in errors:
-        name = Path(error.filename).relative_to(root).as_posix()
-        yield Problem("unread folder", name, f"cannot be listed: {error.strerror}")
 
 
 def _is_plain_text(file: Path, unlabelled: set[str]) -> bool:

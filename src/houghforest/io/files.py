@@ -1,9 +1,10 @@
 """Reading users' files, so that every failure becomes a message that names the file."""
 
 import json
+import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +44,7 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise
     # Decoders raise types of their own, and a wrong structure in a file surfaces as almost any.
     except Exception as error:
-        raise InputError(f"{path}: cannot be read as {what}: {_cause(error)}") from error
+        raise InputError(f"{path}: cannot be read as {what}: {cause_of(error)}") from error
 
 
 def several_pictures(count: int, what: str) -> ValueError:
@@ -51,7 +52,8 @@ def several_pictures(count: int, what: str) -> ValueError:
     return ValueError(f"it holds {count} {what}; save each as its own file, or all as a video")
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
+    """Any library's error, in words for the user."""
     match error:
         case OSError(strerror=str(reason)):
             return reason.lower()
@@ -128,13 +130,16 @@ def natural_order(path: Path | str) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), str(path)]
 
 
-def walk(folder: Path, depth: int = 32) -> list[Path]:
+def walk(
+    folder: Path, depth: float = math.inf, closed: Callable[[OSError], None] | None = None
+) -> list[Path]:
     """The files down to `depth` folders below `folder`, in order.
 
     Hidden files are left out, and so is a raw file beside the picture that was made from it.
+    `closed` is told of each folder that cannot be listed.
     """
     found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=closed, followlinks=True):
         here = Path(parent)
         if (real := here.resolve()) in seen:
             folders.clear()

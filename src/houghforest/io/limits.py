@@ -11,7 +11,6 @@ MAX_LABEL_BYTES = 2**30
 MAX_ROI_BYTES = 2**28
 MAX_YAML_BYTES = 2**20
 MAX_COORDINATE = 1e9
-MAX_FOLDER_DEPTH = 4
 
 
 def check_pixels(name: Path | str, width: int, height: int, limit: int = MAX_PIXELS) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -14,13 +15,14 @@ from houghforest.data.arrays import Array
 from houghforest.io import containers, jpeg
 from houghforest.io.deep_colour import deep_pixels, has_alpha
 from houghforest.io.files import CUT_SHORT, several_pictures
-from houghforest.io.limits import check_pixels
+from houghforest.io.limits import MAX_PIXELS, check_pixels
 from houghforest.io.orientation import EXIF_TAG, Orientation
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 _ENDS = {"PNG": b"IEND\xaeB`\x82", "GIF": b"\0;", "JPEG2000": jpeg.END}
 _PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 _TAIL_BYTES = 2**18
+_RAISING = Lock()
 
 
 def header(path: Path) -> tuple[tuple[int, int], Orientation]:
@@ -104,19 +106,41 @@ def on_white(
 def _open(source: Path | BytesIO) -> Iterator[tuple[ImageFile.ImageFile, IO[bytes]]]:
     """The one picture in a file, and the open file."""
     with source.open("rb") if isinstance(source, Path) else BytesIO(source.getvalue()) as file:
-        image = _identified(file)
-        check_pixels(source if isinstance(source, Path) else "an embedded image", *image.size)
-        if image.format in ("JPEG", "MPO"):
-            image = jpeg.main_picture(image, file)
-        elif (frames := getattr(image, "n_frames", 1)) > 1:
-            raise several_pictures(frames, "frames")
-        elif image.format == "PNG" and any(map(_tail(file).__contains__, _PNG_METADATA)):
-            image.getexif()  # It may follow the pixels.
+        name = source if isinstance(source, Path) else "an embedded image"
+        try:
+            image = _only_picture(file, name)
+        except Image.DecompressionBombError:
+            with _limit_raised():
+                image = _only_picture(file, name)
         yield image, file
 
 
+@contextmanager
+def _limit_raised() -> Iterator[None]:
+    """Pillow's JPEG and WebP readers check the whole process's limit, which is below ours."""
+    with _RAISING:
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
+
+
+def _only_picture(file: IO[bytes], name: Path | str) -> ImageFile.ImageFile:
+    image = _identified(file)
+    check_pixels(name, *image.size)
+    if image.format in ("JPEG", "MPO"):
+        return jpeg.main_picture(image, file)
+    if (frames := getattr(image, "n_frames", 1)) > 1:
+        raise several_pictures(frames, "frames")
+    if image.format == "PNG" and any(map(_tail(file).__contains__, _PNG_METADATA)):
+        image.getexif()  # It may follow the pixels.
+    return image
+
+
 def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
-    """`Image.open`, without its limit on pixels, which only the whole process could raise."""
+    """`Image.open`, without its limit on pixels, and with HEIF although it is not registered."""
+    file.seek(0)
     start = file.read(16)
     file.seek(0)
     Image.preinit()

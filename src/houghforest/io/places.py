@@ -2,13 +2,11 @@
 
 import re
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from houghforest.data.arrays import Floats
-from houghforest.errors import InputError
 from houghforest.io.files import reading
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
@@ -49,7 +47,7 @@ class Place(NamedTuple):
 
 
 def place_of(image: Path) -> Place | None:
-    """`None` for an image that is not a GeoTIFF. Only a GeoTIFF needs rasterio."""
+    """`None` for an image that is not a GeoTIFF."""
     if image.suffix.lower() not in (".tif", ".tiff"):
         return None
     from houghforest.io.tiff import is_on_map
@@ -57,7 +55,8 @@ def place_of(image: Path) -> Place | None:
     with reading(image, "a GeoTIFF"):
         if not (image.is_file() and is_on_map(image)):
             return None
-        rasterio = _rasterio(image)
+        import rasterio  # GDAL is slow to import.
+
         with rasterio.open(image.absolute(), driver="GTiff") as file:
             matrix = np.reshape(file.transform[:6], (2, 3))
             return Place((file.width, file.height), matrix, file.crs)
@@ -73,14 +72,3 @@ def crs_named(name: str) -> Any:
     if code := _CODE.fullmatch(name):
         return CRS.from_user_input(f"urn:ogc:def:crs:{code[1].upper()}::{code[2]}")
     return CRS.from_wkt(name)
-
-
-def _rasterio(image: Path) -> ModuleType:
-    try:
-        import rasterio
-    except ImportError:
-        raise InputError(
-            f"{image}: is a GeoTIFF, and its place on the map needs rasterio: "
-            "pip install 'houghforest[geo]'"
-        ) from None
-    return rasterio

@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from houghforest.io import jpeg
 from houghforest.io.files import is_video
 
 COMMENT = b"A result of houghforest, which does not search it."
@@ -13,7 +14,6 @@ COMMENT = b"A result of houghforest, which does not search it."
 # A photo manager may put its own metadata before the comment.
 _SEARCHED_BYTES = 2**16
 _PNG_HEADER_BYTES = 33
-_END_OF_JPEG = b"\xff\xd9"
 
 
 def mark_as_result(file: Path) -> None:
@@ -22,7 +22,7 @@ def mark_as_result(file: Path) -> None:
         case ".jpg" | ".jpeg":
             content = file.read_bytes()
             # Pillow takes a partial write of its last block for a whole one.
-            if not content.endswith(_END_OF_JPEG):
+            if not content.endswith(jpeg.END):
                 raise OSError("it was cut short; the disk may be full")
             after_jfif = 4 + int.from_bytes(content[4:6])
             segment = b"\xff\xfe" + struct.pack(">H", 2 + len(COMMENT)) + COMMENT

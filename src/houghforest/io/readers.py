@@ -13,7 +13,7 @@ import numpy as np
 
 from houghforest.data import Dataset
 from houghforest.errors import InputError
-from houghforest.io.accounting import closed_folders, left_over, remedy
+from houghforest.io.accounting import left_over, remedy
 from houghforest.io.builder import Builder
 from houghforest.io.files import is_image, read_lines, reading, walk
 from houghforest.io.formats import module
@@ -24,7 +24,6 @@ from houghforest.io.splits import split_named
 
 _FILE_FOR_EACH_IMAGE = ("voc", "yolo", "labelme", "geojson", "imagej", "cell_counter", "instances")
 _SETTINGS = (".yaml", ".yml", ".data")
-_ANY_DEPTH = 10_000
 
 Damaged = dict[Path, InputError]
 """Why each file could not be parsed."""
@@ -67,13 +66,16 @@ def _export_of(source: Path) -> Path:
 
 
 def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
-    files = [] if source.is_file() else _files_of(source)
+    closed: list[OSError] = []
+    files = [] if source.is_file() else _files_of(source, closed.append)
     damaged: Damaged = {}
     if source.is_file():
         format, builder = _read_file(source, new_builder)
     else:
         format, builder = _read_folder(source, files, new_builder, damaged)
-        builder.problems += closed_folders(source) if source.is_dir() else ()
+    for error in closed:
+        name = Path(error.filename).relative_to(source).as_posix()
+        builder.note("unread folder", name, f"cannot be listed: {error.strerror}")
     if format in ("voc", "instances"):
         module("voc").assign_splits(builder, "Main" if format == "voc" else "Segmentation")
     if format in ("geojson", "imagej"):
@@ -87,10 +89,10 @@ def _gathered(source: Path, new_builder: Callable[[], Builder]) -> Builder:
     return builder
 
 
-def _files_of(source: Path) -> list[Path]:
+def _files_of(source: Path, closed: Callable[[OSError], None]) -> list[Path]:
     """The files of a folder, or those that a pattern such as `folder/*.xml` picks."""
     if source.is_dir():
-        return walk(source, _ANY_DEPTH)
+        return walk(source, closed=closed)
     if "*" not in source.name:
         raise InputError(f"{source}: there is no such file or folder")
     return [file for file in walk(source.parent, 0) if fnmatch(file.name, source.name)]

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from houghforest.data import Crop, Outline, Polygons, Problem, Raster, Rle
 from houghforest.data.arrays import Floats, Ints
 from houghforest.errors import InputError
+from houghforest.io.files import cause_of
 from houghforest.io.limits import MAX_COORDINATE
 from houghforest.io.orientation import Orientation
 from houghforest.io.rings import corners, extent, mask_ring
@@ -155,8 +156,7 @@ class Sheet:
             raise
         # A wrong structure in a file surfaces as almost any type of error.
         except Exception as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-            self.unplaced.append(f"{what} cannot be read: {cause[:200]}")
+            self.unplaced.append(f"{what} cannot be read: {cause_of(error)}")
 
     def join_rows(self, start: int) -> None:
         """Makes one object of the rows from `start` on, which their tool has grouped."""
