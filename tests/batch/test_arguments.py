@@ -21,3 +21,15 @@ import houghforest as hf
 def test_a_wrong_argument_is_named_at_the_call(folder, model, wrong, cause):
     with pytest.raises(hf.InputError, match=cause):
         hf.predict_files(**{"model": model, "inputs": "images"} | wrong)
+
+
+def test_results_name_a_wrong_argument_too(scenes):
+    (sample,) = scenes(1)
+    for call, cause in [
+        (lambda: hf.overlay(sample.read(), [sample.objects]), "found is of type list"),
+        (lambda: hf.overlay(np.zeros((9, 8)), sample.objects), r"\(8, 9\), but found has \(192"),
+        (lambda: hf.html_report({}), "evaluation is of type dict"),
+        (lambda: sample.objects.to_pandas(0.65), "pixel_size is of type float"),
+    ]:
+        with pytest.raises(hf.InputError, match=cause):
+            call()

@@ -157,6 +157,11 @@ def test_class_names_that_differ_only_in_spelling_are_reported(kinds):
     assert (len(dataset.classes), kinds(dataset)) == (5, ["similar class names"] * 2)
 
 
+def test_similar_names_of_dots_are_reported_too(export, kinds):
+    root = export({"t.csv": "image,label,x,y\na.jpg,cat,5,5\na.jpg,Cat,9,9", "a.jpg": (20, 20)})
+    assert kinds(read_dataset(root)) == ["dot", "dot", "similar class names"]
+
+
 def test_class_names_that_look_the_same_are_one_class():
     names = ["é", unicodedata.normalize("NFD", "é"), " é\0"]
     boxes = [(0, 0, side, side) for side in (1, 2, 3)]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from houghforest.batch.job import Job, Outcome, Task
 from houghforest.batch.journal import Journal, key_of
 from houghforest.data import Detections, PixelSize, Raster
-from houghforest.errors import InputError
+from houghforest.errors import InputError, check_type
 from houghforest.io.files import is_video
 from houghforest.io.images import as_raster
 from houghforest.io.inputs import Failed, ImageFile, find_images, warn
@@ -69,23 +69,18 @@ def predict_files(
     """
     is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
     paths: list[Any] = list(inputs) if is_many else [inputs]  # type: ignore[arg-type]
-    _expect("model", model, Detector, "a Detector; hf.load(path) reads one from its file")
+    check_type("model", model, Detector, "a Detector; hf.load(path) reads one from its file")
     for path in paths:
-        _expect("an input", path, str | os.PathLike, "a path; model.predict_many takes pixels")
-    _expect("confidence", confidence, Real | None, "a number")
-    _expect("scale", scale, Real | str | None, "a number or 'image'")
-    _expect("every", every, Integral, "a whole number")
+        check_type("an input", path, str | os.PathLike, "a path; model.predict_many takes pixels")
+    check_type("confidence", confidence, Real | None, "a number")
+    check_type("scale", scale, Real | str | None, "a number or 'image'")
+    check_type("every", every, Integral, "a whole number")
     if client is not None:
         from houghforest.batch.cluster import Client
 
-        _expect("client", client, Client, "a dask.distributed.Client(address)")
+        check_type("client", client, Client, "a dask.distributed.Client(address)")
     job = Job(model, confidence, masks, scale, every)
     return findings(job, find_images(paths, videos=True), warn, client, progress=progress)
-
-
-def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} is of type {type(value).__name__}, but it must be {wanted}")
 
 
 def is_lone_image(files: Sequence[ImageFile]) -> bool:

@@ -8,6 +8,7 @@ from houghforest.data import boxes
 from houghforest.data.arrays import Array
 from houghforest.data.masks import Crop
 from houghforest.data.raster import PixelSize
+from houghforest.errors import check_type
 
 if TYPE_CHECKING:
     from houghforest.data.detections import Detections
@@ -39,6 +40,7 @@ def measure(found: "Detections", pixel_size: PixelSize | None = None) -> dict[st
 
     Shapes are there if `found` has outlines. Without a pixel size the twins are NaN.
     """
+    check_type("pixel_size", pixel_size, PixelSize | None, "like hf.PixelSize(0.65, 0.65, 'µm')")
     sides = boxes.sides(found.xyxy)
     reach = np.tile(np.maximum(sides * BORDER_SHARE, BORDER), 2)
     clearance = np.hstack([found.xyxy[:, :2], found.size - found.xyxy[:, 2:]])

@@ -160,7 +160,8 @@ class Builder:
         used = set(map(tidy_name, {row.name for sheet in self.sheets for row in sheet.rows}))
         classes = (*self._numbers, *sorted(used - set(self._numbers), key=natural_order))
         samples = mended_samples(self.sheets, classes)
-        problems = self.problems + _lookalikes(sorted(used), self.source)
+        dotted = {dot.name for sample in samples for dot in sample.dots}
+        problems = self.problems + _lookalikes(sorted(used | dotted), self.source)
         for sheet in self.sheets:
             for cause in sheet.unplaced:
                 detail = f"{sheet.file.name}: {cause}; {NO_BACKGROUND}"

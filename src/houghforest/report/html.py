@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from houghforest.errors import check_type
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.precision import COCO_RECALLS
@@ -27,6 +28,7 @@ def html_report(
     evaluation: Evaluation, title: str = "Evaluation", workers: Workers | None = None
 ) -> str:
     """The page: scores, curves, counts, confusion, reliability and the worst mistakes."""
+    check_type("evaluation", evaluation, Evaluation, "what hf.evaluate returns for a Detector")
     data = {"title": title, **_figures(evaluation)}
     data["mistakes"] = worst_mistakes(evaluation.matches, workers or Workers())
     page = files(__package__) / "page"

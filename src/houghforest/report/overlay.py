@@ -6,6 +6,7 @@ from PIL import Image
 
 from houghforest.data import Crop, Detections, Raster
 from houghforest.data.arrays import Array, Floats
+from houghforest.errors import InputError, check_type
 from houghforest.io.images import ImageLike, as_raster
 from houghforest.report import pictures
 from houghforest.report.pictures import Colour, class_colour
@@ -39,7 +40,10 @@ def draw(raster: Raster, found: Detections) -> Array:
 
 def overlay(image: ImageLike, found: Detections) -> Image.Image:
     """`draw` for a path, an array or a Pillow image. The result shows itself in a notebook."""
-    return Image.fromarray(draw(as_raster(image), found))
+    check_type("found", found, Detections, "what model.predict returns")
+    if (raster := as_raster(image)).size != found.size:
+        raise InputError(f"{raster.name}: has the size {raster.size}, but found has {found.size}")
+    return Image.fromarray(draw(raster, found))
 
 
 def _outline(canvas: Array, crop: Crop, zoom: float, colour: Colour, thickness: int) -> None:
