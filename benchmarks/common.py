@@ -13,7 +13,7 @@ from unittest import mock
 from cyclopts import Parameter
 
 import houghforest as hf
-from houghforest.features.learned import Engine
+from houghforest.networks.dinov2 import Network
 
 Result = TypeVar("Result")
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())]
@@ -70,8 +70,8 @@ def empty_cache() -> Iterator[None]:
 @contextmanager
 def remembering() -> Iterator[None]:
     """Keep the features of test images in the cache too, for studies that search them often."""
-    tokens = Engine.tokens
-    with mock.patch.object(Engine, "tokens", lambda x, *a: tokens(x._replace(remember=True), *a)):
+    tokens = Network.tokens
+    with mock.patch.object(Network, "tokens", lambda x, pixels, _=False: tokens(x, pixels, True)):
         yield
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 import houghforest as hf
 from benchmarks import common
-from houghforest.models.choices import Effort
-from houghforest.models.suggestion import doubt
+from houghforest.settings import EffortName
+from houghforest.tiling.rescan import doubt
 
 FIRST, MORE, POOL, HELD_BACK = 10, 20, 80, 40
 
@@ -24,7 +24,7 @@ RANKINGS: dict[str, Callable[[hf.Detections], float]] = {
 }
 
 
-def one_round(dataset: hf.Dataset, seed: int, effort: Effort) -> Iterator[tuple[float, ...]]:
+def one_round(dataset: hf.Dataset, seed: int, effort: EffortName) -> Iterator[tuple[float, ...]]:
     """For each ranking: AP50, AP, count error, and the objects that had to be labelled."""
 
     def fitted(samples: Sequence) -> hf.Detector:
@@ -41,7 +41,7 @@ def one_round(dataset: hf.Dataset, seed: int, effort: Effort) -> Iterator[tuple[
 
 
 def main(
-    *, sets: common.Names = ("aquarium", "dsb2018"), seeds: int = 3, effort: Effort = "fast"
+    *, sets: common.Names = ("aquarium", "dsb2018"), seeds: int = 3, effort: EffortName = "fast"
 ) -> None:
     """Print each ranking's scores in percent, and its AP50 with each seed."""
 

@@ -1,82 +1,85 @@
 """What each stage adds, beside a linear head: `python -m benchmarks.stages`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cyclopts
 import numpy as np
 
 import houghforest as hf
 from benchmarks import common
-from houghforest.features.learned import Engine
-from houghforest.features.views import Grid
-from houghforest.models.fitting import look_at
-from houghforest.models.recipe import Recipe
-from houghforest.models.trained import Settings
-from houghforest.runtime import Workers, one_thread_each
-from houghforest.voting.candidates import Ballot, Candidates
-from houghforest.voting.examples import NO_FOLD, Cells
-from houghforest.voting.polish import refined
-from houghforest.voting.rescorer import MIDDLE
-from houghforest.voting.sampling import lattice
-from houghforest.voting.voter import maxima_of
+from houghforest.heads.box_head import BoxRules
+from houghforest.heads.refiner import Refiner
+from houghforest.heads.rescorer import MIDDLE
+from houghforest.heads.strips import lattice
+from houghforest.pipeline.fit import extract_features
+from houghforest.pipeline.methods import suited
+from houghforest.runtime import Runtime, one_thread_each
+from houghforest.settings import Settings
+from houghforest.stages import Head, Proposer
+from houghforest.tiling.results import Candidates, TileResult, Votes
+from houghforest.tiling.tiles import Tile
+from houghforest.tiling.views import Grid
+from houghforest.training.folds import NO_FOLD
+from houghforest.training.training_set import TrainingSet
+from houghforest.voting.cells import Cells
+from houghforest.voting.peaks import PeakSearch
 
 SAMPLES, RIDGE = 30_000, 0.01
 COLUMNS = "linear head", "forest", "+ first refiner", "+ second refiner", "+ rescorer"
 
 
-def linear_head(dataset: hf.Dataset) -> tuple[object, Callable[[Grid], Candidates]]:
-    """The features, and maxima among the votes of a logistic and a ridge regression on them."""
-    from sklearn.linear_model import LogisticRegression, Ridge
+class LinearVotes(Proposer):
+    """Peaks among the votes of a logistic and a ridge regression."""
 
-    recipe = Recipe(Settings("full", "dinov2", "balanced", 0)).suiting(dataset)
-    random = np.random.default_rng(0)
-    material, features, grids = look_at(dataset, recipe, Engine(), Workers(), random)
-    cells = Cells.of(material.examples(grids), len(material.class_ids))
-    (drawn,) = replace(cells, folds=np.full_like(cells.folds, NO_FOLD)).draw(SAMPLES, [random])
-    rows = np.concatenate([grid.features.reshape(grid.valid.size, -1) for grid in grids])[drawn]
-    classes, vectors = cells.classes[drawn], cells.vectors[drawn]
-    naming = LogisticRegression(C=RIDGE, max_iter=200).fit(rows, classes, 1 + (classes == 0))
-    placing = Ridge(1 / RIDGE).fit(rows[classes > 0], vectors[classes > 0])
+    def __init__(self, training: TrainingSet) -> None:
+        from sklearn.linear_model import LogisticRegression, Ridge
 
-    def vote(grid: Grid) -> Candidates:
-        own = grid.features.reshape(grid.valid.size, -1)
-        return maxima_of(grid, Ballot(naming.predict_proba(own), placing.predict(own)))
+        cells = Cells.of(training.examples, training.class_count)
+        unfolded = replace(cells, folds=np.full_like(cells.folds, NO_FOLD))
+        (drawn,) = unfolded.draw(SAMPLES, [np.random.default_rng(0)])
+        rows = np.concatenate([np.concatenate(grid.features) for grid in training.grids])[drawn]
+        classes, vectors = cells.classes[drawn], cells.vectors[drawn]
+        self.naming = LogisticRegression(C=RIDGE, max_iter=200).fit(
+            rows, classes, 1 + (classes == 0)
+        )
+        self.placing = Ridge(1 / RIDGE).fit(rows[classes > 0], vectors[classes > 0])
 
-    return features, vote
-
-
-def named_by_votes(grid: Grid, found: Candidates) -> Candidates:
-    """Without the rescorer, a box takes the class that the cells in its middle vote for."""
-    shares = found.ballot.shares.astype(np.float32).reshape(*grid.valid.shape, -1)
-    middle = lattice(shares, found.xyxy, MIDDLE)[:, 1:]
-    return found._replace(class_id=middle.argmax(1), score=found.score * middle.max(1))
+    def propose(self, tile: Tile, grid: Grid) -> Candidates:
+        rows = np.concatenate(grid.features)
+        votes = Votes(self.naming.predict_proba(rows), self.placing.predict(rows))
+        return PeakSearch()(votes, grid.size)
 
 
-class Unscored:
-    """A finder that stops after some refiners."""
+@dataclass
+class Unscored(Head):
+    """Stops after some refiners. A box takes the class that the cells in its middle vote for."""
 
-    def __init__(self, voter: Callable[[Grid], Candidates], refiners: Sequence = ()) -> None:
-        self.voter, self.refiners = voter, refiners
+    refiners: Sequence[Refiner] = ()
 
-    def check(self, width: int, class_count: int) -> None:
-        """Nothing of it comes from a file."""
-
-    def __call__(self, grid: Grid) -> Candidates:
-        inspections = [refiner.on(grid) for refiner in self.refiners]
-        return named_by_votes(grid, refined(self.voter(grid), inspections))
+    def refine(self, result: TileResult, *_: object) -> Candidates:
+        found = BoxRules().moved(result.candidates, [x.on(result.grid) for x in self.refiners])
+        shares = result.votes.shares.astype(np.float32).reshape(*result.grid.valid.shape, -1)
+        middle = lattice(shares, found.xyxy, MIDDLE)[:, 1:]
+        return found._replace(class_id=middle.argmax(1), score=found.score * middle.max(1))
 
 
 def row(name: str) -> list[str]:
-    train, test = (common.read_split(name, split) for split in ("train", "test"))
-    whole = hf.Detector().fit(train[: common.FEW]).trained
+    train, test = common.read_split(name, "train")[: common.FEW], common.read_split(name, "test")
+    whole, settings = hf.Detector().fit(train).model, suited(Settings(), train)
     with one_thread_each():
-        features, vote = linear_head(train[: common.FEW])
-    stop = partial(Unscored, whole.finder.voter)
+        _, features, training = extract_features(
+            train, settings, Runtime(), np.random.default_rng(0)
+        )
     models = [
-        replace(whole, features=features, finder=Unscored(vote)),
-        *(replace(whole, finder=stop(whole.finder.polish.refiners[:n])) for n in range(3)),
+        replace(
+            whole,
+            features=features,
+            proposer=LinearVotes(training),
+            heads=(Unscored(),),
+            outliner=None,
+        ),
+        *(replace(whole, heads=(Unscored(whole.heads[0].refiners[:n]),)) for n in range(3)),
         whole,
     ]
     scores = (hf.evaluate(hf.Detector.of(model), test[: common.TESTED]) for model in models)

@@ -13,7 +13,7 @@ import numpy as np
 from houghforest.networks.dinov2 import Network
 from houghforest.networks.layer import Layer
 from houghforest.networks.vit import attention, transformer
-from houghforest.networks.vit.folded import Block
+from houghforest.networks.vit.folded import Block, Embedding
 from houghforest.networks.vit.transformer import GELU, HEAD_WIDTH, NORM, NORMED_STEP, NOTHING
 
 sys.modules["openvino_telemetry"] = None  # Else importing OpenVINO reports to its makers.
@@ -35,7 +35,8 @@ def like(network: Network, rows: int, columns: int) -> Network:
         "ENABLE_CPU_PINNING": False,
     }
     model = openvino.compile_model(openvino.Model([tapped], [stream]), "CPU", settings)
-    return replace(network, transformer=lambda x, _: model(x)[0], arithmetic="openvino")
+    embed = Embedding.of(backbone.release.read())
+    return replace(network, transformer=lambda x, _: model(embed(x))[0], arithmetic="openvino")
 
 
 class Operations:

@@ -17,10 +17,10 @@ from benchmarks.poster import costs, uiuc
 from benchmarks.poster.study import Study, fusions, scored
 from houghforest.forest import Growth
 from houghforest.runtime import one_thread_each
-from houghforest.voting.candidates import Candidates
-from houghforest.voting.fusion import WEIGHTS
-from houghforest.voting.grouped import Grouping
-from houghforest.voting.independent import Patches, Poll
+from houghforest.tiling.results import Candidates, TileResult
+from houghforest.voting.published.fusion import WEIGHTS
+from houghforest.voting.published.grouped import Grouping
+from houghforest.voting.published.independent import LeafMap, Patches
 
 METHODS = "independent", "grouped", "combined"
 
@@ -37,15 +37,16 @@ POSTER_RECALL = {
 POSTER_DEPTH = {False: ["13.2", "", ""], True: ["30.4", "28.7", "31.4"]}
 
 
-def _all_methods(study: Study) -> Callable[[Poll], dict[object, Candidates]]:
+def _all_methods(study: Study) -> Callable[[LeafMap], dict[object, Candidates]]:
     """The variants that `Study.detect` takes: the three methods, and `full` on top of them."""
 
     combined = study.combined()
-    polish = study.polish(combined)
+    head = study.box_head(combined)
 
-    def variants(poll: Poll) -> dict[object, Candidates]:
-        found = fusions(combined, poll)
-        return found | {"full": polish(poll.grid, found["combined"])}
+    def variants(leaf_map: LeafMap) -> dict[object, Candidates]:
+        found = fusions(combined, leaf_map)
+        result = TileResult(None, leaf_map.grid, found["combined"])
+        return found | {"full": head.refine(result, None, None)}
 
     return variants
 
@@ -111,11 +112,13 @@ def groups(seeds: range, features: str) -> None:
         Study("sysu_shape", seeds[0], features),
         common.read_split("sysu_shape", "test"),
     )
-    usual = study.plan.grouping
+    usual = study.grouping
     settings = [Grouping(*pair) for pair in POSTER_RECALL]
     settings += [usual, Grouping(usual.window, usual.depth, False), Grouping(7, 10, False)]
     finders = {grouping: study.grouped(grouping) for grouping in settings}
-    found = study.detect(dataset, lambda poll: {k: x.candidates(poll) for k, x in finders.items()})
+    found = study.detect(
+        dataset, lambda leaf_map: {k: x.candidates(leaf_map) for k, x in finders.items()}
+    )
 
     def row(grouping: Grouping) -> list[object]:
         curves, pair = scored(found[grouping], dataset).values(), (grouping.window, grouping.depth)
@@ -160,7 +163,9 @@ def search(seeds: range, features: str) -> None:
     def row(title: str, growth: Growth) -> list[str]:
         with mock.patch.object(Patches, "growth", growth):
             study, seconds = common.timed(lambda: Study("inria_horses", seeds[0]))
-        found = study.detect(dataset, lambda poll: {title: study.independent.candidates(poll)})
+        found = study.detect(
+            dataset, lambda leaf_map: {title: study.independent.candidates(leaf_map)}
+        )
         (curve,) = scored(found[title], dataset).values()
         return [title, percent([curve.ap50]), percent([curve.recall_at(1)]), f"{seconds:.0f} s"]
 

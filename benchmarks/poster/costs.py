@@ -4,9 +4,9 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 
 from benchmarks import common
-from benchmarks.poster.study import Study
-from houghforest.features.views import resample
-from houghforest.voting.independent import Independent, Patches
+from benchmarks.poster.study import ONE_THREAD, Study
+from houghforest.tiling.views import Picture
+from houghforest.voting.published.independent import Independent, Patches
 
 PATCHES = 50_000
 IMAGE, IMAGES = (552, 400), 30
@@ -16,9 +16,9 @@ GALL_GROWTH, GALL_DETECTION = 399, 1.33
 
 def rows(study: Study, name: str) -> Iterator[list[str]]:
     """Training is a whole forest over its trees, with sampling, leaf votes and hard negatives."""
-    trees, questions, course = study.plan.trees, Patches(PATCHES // 2), study.course
-    held = sum(example.grid.channels.nbytes for example in course.examples) / 2**20
-    seconds, megabytes = _cost(lambda: Independent.train(course, questions, trees, study.random))
+    trees, questions, data = study.trees, Patches(PATCHES // 2), study.data
+    held = sum(example.grid.channels.nbytes for example in data.examples) / 2**20
+    seconds, megabytes = _cost(lambda: Independent.train(data, questions, trees, study.random))
     yield [
         f"grow an independent tree, {PATCHES:,} patches",
         f"{seconds / trees:.2f} s",
@@ -33,13 +33,18 @@ def rows(study: Study, name: str) -> Iterator[list[str]]:
         "187 s, 480 MB",
     ]
 
-    cells, grouped = [side // study.features.cell for side in IMAGE], study.grouped()
-    samples, intensity = common.read_split(name, "test")[:: 240 // IMAGES], study.material.intensity
-    views = [resample(sample.read(), intensity, IMAGE, cells) for sample in samples]
-    grids, channels = _each(study.features.grid, views)
-    polls, descent = _each(study.first.poll, grids)
-    first = descent + _each(study.independent.candidates, polls)[1]
-    second = _each(grouped.candidates, polls)[1]
+    cells, grouped = [side // study.tiling.cell for side in IMAGE], study.grouped()
+    samples, intensity = (
+        common.read_split(name, "test")[:: 240 // IMAGES],
+        study.training.images.intensity,
+    )
+    views = [
+        Picture.of(x.read(), intensity).view((0, 0, *x.objects.size), IMAGE, cells) for x in samples
+    ]
+    grids, channels = _each(lambda view: study.features.extract(view, ONE_THREAD), views)
+    leaf_maps, descent = _each(study.first.leaf_map, grids)
+    first = descent + _each(study.independent.candidates, leaf_maps)[1]
+    second = _each(grouped.candidates, leaf_maps)[1]
     yield [
         "test an independent tree, without channels",
         f"{1000 * first / trees:.2f} ms",

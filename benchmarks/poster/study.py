@@ -8,91 +8,89 @@ import numpy as np
 
 from benchmarks import common
 from houghforest.data import Dataset, Detections
-from houghforest.features.learned import Engine
-from houghforest.features.pyramid import Pyramid
+from houghforest.heads.box_head import BoxHead
 from houghforest.metrics.matching import match
 from houghforest.metrics.precision import Curve, curves
-from houghforest.models.fitting import look_at
-from houghforest.models.recipe import Recipe
-from houghforest.models.trained import Settings, merge
-from houghforest.runtime import Workers
-from houghforest.voting.candidates import Candidates
-from houghforest.voting.fusion import fuse
-from houghforest.voting.grouped import Grouped, Grouping
-from houghforest.voting.independent import Course, Independent, Poll
-from houghforest.voting.polish import Polish
-from houghforest.voting.published import Published
+from houghforest.pipeline.fit import extract_features
+from houghforest.pipeline.methods import method_for
+from houghforest.runtime import Runtime
+from houghforest.settings import Settings
+from houghforest.tiling.results import Candidates, TileResult
+from houghforest.tiling.suppression import Suppression
+from houghforest.tiling.views import Picture
+from houghforest.voting.published.fusion import fuse
+from houghforest.voting.published.grouped import Grouped, Grouping
+from houghforest.voting.published.hough_spaces import PublishedForests
+from houghforest.voting.published.independent import ForestData, Independent, LeafMap
 
-ONE_THREAD, ENGINE = Workers(1), Engine(remember=True)
+ONE_THREAD = Runtime(1, remember=True)
 
 
 class Study:
     """The steps of `Detector.fit` up to the first forest. Calibration changes no class's order."""
 
     def __init__(
-        self,
-        name: str,
-        seed: int,
-        features: str = "classic",
-        use_depth: bool = True,
+        self, name: str, seed: int, features: str = "classic", use_depth: bool = True
     ) -> None:
-        recipe = Recipe(Settings("combined", features, "balanced", seed), use_depth=use_depth)
-        self.random, self.plan = np.random.default_rng(seed), recipe.plan()
-        self.recipe, dataset = recipe, common.read_split(name, "train")
-        material, self.features, grids = look_at(dataset, recipe, ENGINE, ONE_THREAD, self.random)
-        self.material, self.classes = material, material.truths[0].objects.classes
-        self.course = Course.of(material.examples(grids), len(self.classes), ONE_THREAD)
-        self.first, self.polls = Independent.train(
-            self.course, self.plan.questions, self.plan.trees, self.random
+        settings = Settings("combined", features, use_depth=use_depth, seed=seed)
+        self.random, dataset = np.random.default_rng(seed), common.read_split(name, "train")
+        self.tiling, self.features, self.training = extract_features(
+            dataset, settings, ONE_THREAD, self.random
         )
-        self.independent = Published(
-            self.course.shapes, self.first, None, np.zeros(len(self.classes))
+        self.classes, plan = self.training.images.classes, method_for(settings).proposer.keywords
+        self.trees, self.grouping = plan["trees"], plan["grouping"]
+        self.data = ForestData.of(self.training.examples, len(self.classes), ONE_THREAD)
+        self.first, self.leaf_maps = Independent.train(
+            self.data, plan["questions"], self.trees, self.random
+        )
+        self.independent = PublishedForests(
+            self.data.shapes, self.first, None, np.zeros(len(self.classes))
         )
 
-    def grouped(self, grouping: Grouping | None = None) -> Published:
-        grouping = grouping or self.plan.grouping
-        second = Grouped.train(self.course, self.first, self.polls, grouping, self.random)
+    def grouped(self, grouping: Grouping | None = None) -> PublishedForests:
+        grouping = grouping or self.grouping
+        second = Grouped.train(self.data, self.first, self.leaf_maps, grouping, self.random)
         return replace(self.independent, second=second, weights=np.ones(len(self.classes)))
 
-    def combined(self) -> Published:
-        return self.grouped().fitted(self.course, self.polls)
+    def combined(self) -> PublishedForests:
+        return self.grouped().fitted(self.data, self.leaf_maps)
 
-    def polish(self, combined: Published) -> Polish:
-        maxima, examples = list(map(combined.candidates, self.polls)), self.course.examples
-        count, steps = len(self.classes), self.recipe.steps(examples)
-        return Polish.train(examples, maxima, count, steps, ONE_THREAD, self.random)[0]
+    def box_head(self, combined: PublishedForests) -> BoxHead:
+        peaks = dict(enumerate(map(combined.candidates, self.leaf_maps)))
+        (train,) = method_for(Settings(features="classic")).heads
+        return train(self.training, peaks, ONE_THREAD, self.random)[0]
 
     def detect(
         self,
         dataset: Dataset,
-        variants: Callable[[Poll], Mapping[object, Candidates]],
+        variants: Callable[[LeafMap], Mapping[object, Candidates]],
         size: float | None = None,
     ) -> dict[object, list[Detections]]:
         """Each variant's detections in each image. `size` searches for that object size alone."""
-        scale, cell, found = self.material.scale, self.features.cell, defaultdict(list)
-        if size and isinstance(scale, Pyramid):
-            scale = scale.searching((size, size), cell)
+        tiling = self.tiling.searching((size, size)) if size else self.tiling
+        found = defaultdict(list)
         for sample in dataset:
-            raster, seen = sample.read(), defaultdict(list)
-            for frame in scale.frames(raster.size, scale.step_in(raster.size)):
-                grid = self.features.grid(frame.view(raster, self.material.intensity, cell), ENGINE)
-                for name, candidates in variants(self.first.poll(grid)).items():
-                    seen[name].append((frame, candidates))
-            for name, frames in seen.items():
-                found[name].append(merge(frames, raster.size, self.classes))
+            picture = Picture.of(sample.read(), self.training.images.intensity)
+            seen = defaultdict(list)
+            for tile in tiling.tiles(picture.size):
+                grid = self.features.extract(tile.view(picture, tiling.cell), ONE_THREAD)
+                for name, candidates in variants(self.first.leaf_map(grid)).items():
+                    seen[name].append(TileResult(tile, grid, candidates))
+            for name, results in seen.items():
+                found[name].append(Suppression().merge(results, picture.size, self.classes))
         return found
 
 
 def fusions(
-    combined: Published, poll: Poll, weights: Sequence[float] = ()
+    combined: PublishedForests, leaf_map: LeafMap, weights: Sequence[float] = ()
 ) -> dict[object, Candidates]:
     """The three methods and any other fusion weights, from one casting of each forest's votes."""
-    one, two = list(combined.independent_layers(poll)), list(combined.grouped_layers(poll))
+    one, two = list(combined.independent_layers(leaf_map)), list(combined.grouped_layers(leaf_map))
     spaces = {"independent": one, "grouped": two}
     chosen = combined.weights[combined.shapes.class_id, None, None]
     for name, weight in [("combined", chosen), *zip(weights, weights, strict=True)]:
         spaces[name] = [fuse(*pair, weight) for pair in zip(one, two, strict=True)]
-    return {name: combined.maxima(layers, poll.ballot) for name, layers in spaces.items()}
+    return {name: combined.maxima(layers, leaf_map.votes) for name, layers in spaces.items()}
 
 
 def scored(found: Sequence[Detections], dataset: Dataset) -> dict[str, Curve]:

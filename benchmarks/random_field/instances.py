@@ -6,20 +6,25 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from benchmarks.accuracy import boxes_only
 from benchmarks.common import percent, print_table, read_split, timed
 from benchmarks.random_field.gibbs import Gibbs
 from benchmarks.random_field.regions import ONE_THREAD, Seen, Splits, solve
 from houghforest.data import Detections, Sample
+from houghforest.field.instances import FieldInstances, label_regions
 from houghforest.field.region_forest import LabelledImage
 from houghforest.field.sampler import COOLING, Chain, Field, Labelling, log_posterior
 from houghforest.field.samples import BACKGROUND
+from houghforest.field.solution import Solution
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.overlap import shared_pixels
 from houghforest.metrics.pixels import PixelScores
 from houghforest.metrics.precision import average_precision, curves
-from houghforest.models import region_detector
-from houghforest.models.region_model import Solution
 from houghforest.regions.hierarchy import Hierarchy
+from houghforest.tiling.results import TileResult
+from houghforest.tiling.suppression import NO_SUPPRESSION
+from houghforest.tiling.whole import WholeImage
+from houghforest.training.labels import ImageLabels
 
 STEPS = {"pennfudan": (1, 1), "sysu_shape": (2, 5)}
 """Every how many training and test images are used."""
@@ -35,11 +40,11 @@ def report(name: str, features: str) -> None:
     train, test = (read_split(name, split) for split in ("train", "test"))
     train, test = (part[::step] for part, step in zip((train, test), STEPS[name], strict=True))
     classes, count = train.classes, 1 + len(train.classes)
-    splits = Splits.read(train.samples, test.samples, features, _label_by_boxes)
-    forests = splits.grow(count).as_variant(3)
-    solved = [(s.sample, solve(forests.trial, s, restarts=1)) for s in splits.hidden]
-    hough, solved = region_detector.weigh_background(forests.whole, classes, solved, ONE_THREAD)
-    scoring = region_detector.learn_scoring(hough, classes, solved)
+    splits = Splits.read(boxes_only(train), test, features, _label_by_boxes)
+    stage, _ = FieldInstances.train(
+        splits.trained[1], ONE_THREAD, np.random.default_rng(0), variant=3
+    )
+    hough = stage.forest
     plain = splits.changed(_without_boxes).grow(count).as_variant(3).whole
 
     def by_hfrf(seen: Seen) -> Solution:
@@ -53,12 +58,15 @@ def report(name: str, features: str) -> None:
         field = field._replace(unary=field.unary + favour)
         return _connected(Solution.best(seen.regions.hierarchy, evidence, field))
 
+    def detections(solution: Solution, seen: Seen) -> Detections:
+        size, grid = seen.sample.objects.size, seen.regions
+        (tile,) = WholeImage().tiles(size)
+        result = TileResult(tile, grid, stage.instances(solution, tile, grid.valid)[0])
+        return NO_SUPPRESSION.merge([result], size, classes)
+
     def row(title: str, method) -> list[str]:
         solutions, seconds = timed(lambda: [method(seen) for seen in splits.test])
-        found = [
-            region_detector.instances(hough, x, classes, s.objects.size, scoring)[0]
-            for x, s in zip(solutions, test, strict=True)
-        ]
+        found = list(map(detections, solutions, splits.test))
         return [title, *_scores(found, test.samples), f"{seconds / len(found):.2f}"]
 
     header = ["method", "VOC AP", "AP50", "AP", "mask AP50", "mask AP", "segmentation error"]
@@ -78,8 +86,8 @@ def report(name: str, features: str) -> None:
 
 
 def _label_by_boxes(sample: Sample, hierarchy: Hierarchy):
-    boxes_only = replace(sample, objects=replace(sample.objects, outlines=None))
-    return region_detector.label_regions(boxes_only, hierarchy)
+    objects = replace(sample.objects[~sample.crowd], outlines=None)
+    return label_regions(ImageLabels(objects, None, sample.ignore, None), hierarchy)
 
 
 def _without_boxes(seen: Seen) -> LabelledImage:

@@ -8,14 +8,21 @@ import numpy as np
 
 from benchmarks.common import percent, print_table, read_split, timed
 from benchmarks.random_field.regions import Forests, Seen, Splits, solve
+from houghforest.data import Sample
 from houghforest.data.arrays import Ints
 from houghforest.field import bounds
 from houghforest.field.potentials import published_field
 from houghforest.field.region_forest import TREES, RegionForest
 from houghforest.field.sampler import RESTARTS, most_probable
+from houghforest.field.samples import RegionSamples, samples_from_label_image
+from houghforest.field.smoothing import Smoothing
 from houghforest.metrics.pixels import PixelScores
-from houghforest.models.region_model import resized_labels
-from houghforest.models.segmenter import label_regions, learn_brush, true_classes
+from houghforest.pipeline.semantic import true_classes
+from houghforest.regions import descriptors
+from houghforest.regions.basins import to_lab
+from houghforest.regions.hierarchy import Hierarchy
+from houghforest.regions.textons import Textons
+from houghforest.tiling.views import resized_labels
 
 PUBLISHED = {"msrc21": ("69.5", "80.2", "82.9"), "camvid": ("77.1", "89.7", "91.4")}
 """By class, for variants 1 to 3. Camvid stands in for StreetScenes, whose figures these are."""
@@ -31,14 +38,13 @@ Labeller = Callable[[Seen], Ints]
 def report(name: str, features: str) -> None:
     train, test = read_split(name, "train"), read_split(name, "test")[:: TEST_STEP[name]]
     classes = train.classes
-    splits = Splits.read(
-        train.samples, test.samples, features, partial(label_regions, len(classes))
-    )
+    splits = Splits.read(train, test, features, partial(_label_regions, len(classes)))
     forests = splits.grow(len(classes))
     trial, default, _ = forests.as_variant(3)
-    brush, _ = learn_brush(
-        default, classes, [(s.sample, solve(trial, s, 1)) for s in splits.hidden]
-    )
+    maps = [
+        (_truth(s.sample, s.regions.hierarchy), solve(trial, s, 1).class_map) for s in splits.hidden
+    ]
+    smoothing = Smoothing.learn(np.bincount(default.statistics.classes, None, len(classes)), maps)
     scores = {}
 
     def row(title: str, label: Labeller, images=splits.test, finish=np.asarray) -> list[str]:
@@ -62,7 +68,7 @@ def report(name: str, features: str) -> None:
     rows = [
         [*row("ceiling of the regions", partial(_ceiling, len(classes))), ""],
         *variants(forests),
-        [*row("default", partial(_field, default, RESTARTS), finish=brush), PUBLISHED[name][2]],
+        [*row("default", partial(_field, default, RESTARTS), finish=smoothing), PUBLISHED[name][2]],
     ]
     print_table([*header, "published by class"], rows)
     alone, field = scores["forest alone"].accuracies, scores["default"].accuracies
@@ -79,7 +85,7 @@ def report(name: str, features: str) -> None:
         "plain product, mean of ratios": partial(_as_published, default, True),
     }
     print_table(header, (row(title, label, few) for title, label in estimators.items()))
-    described = splits.changed(_descriptor_alone)
+    described = splits.changed(partial(_descriptor_alone, splits.trained[0].textons))
     plain = described.grow(len(classes), oblique=False).as_variant(3).whole
     as_published = {
         "the paper's descriptor and tests, forest alone": partial(_forest_alone, plain),
@@ -90,6 +96,14 @@ def report(name: str, features: str) -> None:
     )
 
 
+def _truth(sample: Sample, hierarchy: Hierarchy) -> Ints:
+    return resized_labels(true_classes(sample), hierarchy.finest.shape[::-1])
+
+
+def _label_regions(count: int, sample: Sample, hierarchy: Hierarchy) -> RegionSamples:
+    return samples_from_label_image(hierarchy, _truth(sample, hierarchy), count)
+
+
 def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
     truth = true_classes(seen.sample)
     return truth, resized_labels(classes, truth.shape[::-1])
@@ -97,7 +111,7 @@ def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
 
 def _ceiling(count: int, seen: Seen) -> Ints:
     hierarchy = seen.regions.hierarchy
-    labels = resized_labels(true_classes(seen.sample), hierarchy.finest.shape[::-1])
+    labels = _truth(seen.sample, hierarchy)
     return hierarchy.histograms(labels % (count + 1), count + 1)[:, :count].argmax(1)
 
 
@@ -116,9 +130,9 @@ def _as_published(forest: RegionForest, by_tree: bool, seen: Seen) -> Ints:
     return evidence.classes[best.classes]
 
 
-def _descriptor_alone(seen: Seen):
-    graph = seen.labelled.graph._replace(features=seen.regions.descriptors)
-    return seen.labelled._replace(graph=graph)
+def _descriptor_alone(textons: Textons, seen: Seen):
+    rows = descriptors.describe(seen.regions.hierarchy, to_lab(seen.regions.pixels), textons)
+    return seen.labelled._replace(graph=seen.labelled.graph._replace(features=rows))
 
 
 def _beside_the_bound(forest: RegionForest, test: list[Seen]) -> str:

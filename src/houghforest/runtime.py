@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
-from houghforest.errors import InputError
+from houghforest.errors import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,9 +30,7 @@ def thread_count(jobs: int | None) -> int:
     if jobs is None:
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
         return len(cores) or os.cpu_count() or 1
-    if jobs < 1:
-        raise InputError(f"jobs is {jobs}, but it must be at least 1")
-    return jobs
+    return whole_number("jobs", jobs)
 
 
 _lock, _holders, _restore = threading.Lock(), set[object](), ExitStack()
@@ -113,3 +112,27 @@ class Workers:
             results.append(result)
             report(step, len(results), len(items))
         return results
+
+
+@dataclass(frozen=True)
+class Runtime(Workers):
+    """How to run a model here and now. None of it is saved.
+
+    Attributes:
+        weights: A folder to use in place of the downloads.
+        device: `"cuda"` computes in floats, which changes results slightly. Nothing else does.
+        remember: Keep the networks' outputs in the cache on disk.
+    """
+
+    weights: Path | None = None
+    device: str = "cpu"
+    remember: bool = False
+
+    @property
+    def alone(self) -> "Runtime":
+        """For one piece of the work that the threads share out."""
+        return replace(self, jobs=1, progress=silent)
+
+    def network(self, settings: Any) -> Any:
+        """The pretrained network that these settings describe, ready to run."""
+        return settings.load(self.weights, thread_count(self.jobs), self.device)

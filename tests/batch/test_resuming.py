@@ -85,8 +85,8 @@ def test_other_settings_are_refused_and_lose_nothing(change, stopped, searched, 
 
 
 def test_another_model_is_refused_until_the_run_is_restarted(stopped, model, searched, capsys):
-    settings = model.trained.settings._replace(seed=1)
-    hf.Detector.of(replace(model.trained, settings=settings)).save("model.safetensors")
+    settings = replace(model.settings, seed=1)
+    hf.Detector.of(replace(model.model, settings=settings)).save("model.safetensors")
     assert run(stopped) == 1 and "differs in the model" in capsys.readouterr().err
     assert run(f"{stopped} --restart") == 0 and len(searched) == 12
 

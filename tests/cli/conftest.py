@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from houghforest.cli import main
-from houghforest.models.efforts import EFFORTS
+from houghforest.pipeline.efforts import EFFORTS
 
 
 class Run(NamedTuple):

@@ -12,7 +12,7 @@ def test_evaluate_prints_one_json_object_and_writes_the_report(project, run):
 
 
 def test_evaluate_warns_of_images_that_were_trained_on(project, run):
-    assert "8 of these images" in run("evaluate cells.safetensors train.json").err
+    assert "These are the training images" in run("evaluate cells.safetensors train.json").err
     assert "Warning" not in run("evaluate cells.safetensors test.json").err
 
 

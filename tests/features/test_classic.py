@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -5,8 +7,8 @@ from scipy import ndimage
 from houghforest.features.channels import ORIENTATIONS, extremes, plain_channels
 from houghforest.features.classic import CELL, ClassicFeatures
 from houghforest.features.depth import Depth
-from houghforest.features.views import View
 from houghforest.runtime import Workers
+from houghforest.tiling.views import View
 
 
 def noise(rows=6, columns=9, bands=3, depth=None):
@@ -33,19 +35,24 @@ def test_stripes_fill_the_bin_of_their_orientation(orientation):
     assert bins[orientation] > 0.8 * bins.sum()
 
 
+def trained_on(view):
+    training = SimpleNamespace(views=lambda _: [view])
+    return ClassicFeatures.train(training, Workers(1), None, use_depth=False)
+
+
 @pytest.mark.parametrize(("bands", "channels"), [(3, 32), (5, 36)])
 def test_every_cell_gets_the_classic_channels(bands, channels):
-    features, (grid,) = ClassicFeatures.learn([noise(bands=bands)], None, Workers(1))
-    assert features.width(bands) == grid.channels.shape[2] == channels
+    features, (grid,) = trained_on(noise(bands=bands))
+    assert features.widths(bands, CELL).patches == grid.channels.shape[2] == channels
     assert grid.features.shape == (6, 9, channels)
     with pytest.raises(ValueError, match="does not fit"):
-        features.width(bands + 1)
+        features.widths(bands + 1, CELL)
 
 
 def test_a_patch_that_reaches_into_missing_data_is_not_used():
     view = noise()
     view.valid[:, :2] = False
-    _, (grid,) = ClassicFeatures.learn([view], None, Workers(1))
+    _, (grid,) = trained_on(view)
     assert grid.valid.all(0).tolist() == [False] * 4 + [True] * 5
 
 

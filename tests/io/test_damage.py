@@ -20,7 +20,7 @@ from houghforest.io import read_dataset
 from houghforest.io.images import read_image
 from houghforest.io.inputs import find_images
 from houghforest.io.writers import open_writer
-from houghforest.report.census import census
+from houghforest.report.statistics import statistics
 
 ROUNDS = int(os.environ.get("HOUGHFOREST_FUZZ_ROUNDS", 60))
 ODD_VALUES = [
@@ -90,7 +90,7 @@ def test_damaged_labels_are_refused_or_read_soundly(export, format):
             assert path.stem in str(error)
             refused += 1
             continue
-        json.dumps(census(dataset), allow_nan=False)
+        json.dumps(statistics(dataset), allow_nan=False)
         for found in (sample.objects for sample in dataset if sample.usable):
             assert ((found.xyxy >= 0) & (found.xyxy <= [40, 30, 40, 30])).all()
             assert (found.xyxy[:, 2:] > found.xyxy[:, :2]).all()

@@ -7,10 +7,11 @@ import tifffile
 
 from houghforest.data import LazyRaster, Raster
 from houghforest.errors import InputError
-from houghforest.features import views
-from houghforest.features.intensity import Intensity
 from houghforest.io import segments, tiff
 from houghforest.io.images import as_raster, read_image
+from houghforest.tiling import tiles
+from houghforest.tiling.intensity import Intensity
+from houghforest.tiling.views import Picture
 
 RANDOM = np.random.default_rng(0)
 RGB = RANDOM.integers(0, 256, (150, 203, 3), np.uint8)
@@ -111,8 +112,8 @@ def test_a_lazy_image_takes_a_depth_map(tmp_path, read_lazily):
 
 def test_a_view_made_in_pieces_equals_one_made_at_once(monkeypatch):
     raster = Raster(RGB, valid=np.indices((150, 203))[1] > 70)
-    frame = views.Frame((3, 10, 199, 150), (7, 5), (0, 0, 203, 150))
-    whole = frame.view(raster, Intensity(), 14)
-    monkeypatch.setattr(views, "MOST_PIXELS", 500)
-    pieced = frame.view(raster, Intensity(), 14)
+    tile = tiles.Tile((3, 10, 199, 150), (7, 5), (0, 0, 203, 150))
+    whole = tile.view(Picture(raster, Intensity()), 14)
+    monkeypatch.setattr(tiles, "MOST_PIXELS", 500)
+    pieced = tile.view(Picture(raster, Intensity()), 14)
     assert (pieced.pixels == whole.pixels).all() and (pieced.valid == whole.valid).all()

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from houghforest.data import Detections
+from houghforest.evaluation.objects import Evaluation
 from houghforest.metrics.matching import match
-from houghforest.models.evaluation import Evaluation
 from houghforest.report.html import html_report
 
 NAMES = ("</script><b id=injected>$data", "__proto__")

@@ -38,7 +38,7 @@ def test_calibration_survives_without_any_hit():
 def test_half_labelled_objects_are_noticed(seed):
     scores, real = np.linspace(1, 0.01, 1500), np.arange(1500) < 1000
     labelled = real & (np.random.default_rng(seed).random(1500) < 0.5)
-    (found,) = unlabelled_objects(verdicts(scores, labelled))
+    (found,) = unlabelled_objects(dict(enumerate(verdicts(scores, labelled)))).values()
     assert len(found) == pytest.approx(500, rel=0.2)
 
 
@@ -47,4 +47,4 @@ def test_half_labelled_objects_are_noticed(seed):
 def test_a_weak_model_is_not_mistaken_for_missing_labels(seed, power):
     scores = np.linspace(1, 0.01, 1500)
     labelled = np.random.default_rng(seed).random(1500) < scores**power
-    assert len(unlabelled_objects(verdicts(scores, labelled))[0]) == 0
+    assert not unlabelled_objects(dict(enumerate(verdicts(scores, labelled))))

@@ -1,11 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from houghforest.data import boxes
-from houghforest.voting.codebook import ABSENT, AREA_POWER, Codebook, Voters, Votes
-from houghforest.voting.examples import Cells, Labels
-from houghforest.voting.fusion import Peaks, choose_weights, fuse
-from houghforest.voting.space import Shapes, smooth
+from houghforest.training.labels import ViewLabels
+from houghforest.voting.cells import Cells, Tree
+from houghforest.voting.leaves import ABSENT, mean_votes
+from houghforest.voting.published.codebook import AREA_POWER, Codebook, LeafVotes, Voters
+from houghforest.voting.published.fusion import Peaks, choose_weights, fuse
+from houghforest.voting.published.space import Shapes, smooth
 
 SQUARE_AND_WIDE = Shapes(np.array([16.0]), np.array([0, 0]), np.array([0, np.log(4)]))
 
@@ -14,7 +18,7 @@ def test_casting_equals_adding_up_each_vote():
     random = np.random.default_rng(0)
     starts = np.array([0, 5, 5, 17, 30], np.int32)
     moves = np.c_[random.uniform(-9, 9, (30, 2)), random.random(30)].astype(np.float32)
-    votes = Votes(starts, random.integers(0, 2, 30, np.uint16), moves)
+    votes = LeafVotes(starts, random.integers(0, 2, 30, np.uint16), moves)
     leaves = np.c_[random.integers(0, 4, 50), random.integers(ABSENT, 4, (50, 2))].astype(np.int32)
     voters = Voters(random.integers(0, (20, 12), (50, 2)) + 0.5, leaves, 4, 1.3)
     book = Codebook(random.random((4, 6), np.float32), (votes,))
@@ -29,7 +33,7 @@ def test_casting_equals_adding_up_each_vote():
     (heights,) = book.cast(voters, SQUARE_AND_WIDE, (20, 12))
     assert heights == pytest.approx(smooth(naive, 1.3) / 16 ** (2 * AREA_POWER), abs=1e-7)
     means = [book.means[own[own != ABSENT], :2].mean(0) for own in leaves]
-    assert book.ballot(leaves).shares == pytest.approx(np.array(means), abs=1e-6)
+    assert mean_votes(book.means, leaves).shares == pytest.approx(np.array(means), abs=1e-6)
 
 
 def test_a_leaf_of_left_and_right_edges_keeps_both_and_aspect_stretches_them():
@@ -37,7 +41,9 @@ def test_a_leaf_of_left_and_right_edges_keeps_both_and_aspect_stretches_them():
     vectors = np.array([[0.9, 0, *sides]] * 3 + [[-0.9, 0, *sides], [0, 0, 0, 0]], np.float32)
     classes, zeros = np.array([1, 1, 1, 1, 0]), np.zeros(5, int)
     cells = Cells(np.array([0, 5]), classes, vectors, zeros, np.ones(5), zeros)
-    book = Codebook.of(cells, np.arange(5), zeros, 1, SQUARE_AND_WIDE)
+    book = Codebook.of(
+        cells, Tree(SimpleNamespace(leaf_count=1), np.arange(5), zeros), SQUARE_AND_WIDE
+    )
     (votes,) = book.votes
     assert book.means[0, :2] == pytest.approx([0.2, 0.8])
     assert votes.planes.tolist() == [0, 0, 1, 1]
@@ -72,7 +78,9 @@ def test_each_class_leans_on_the_forest_that_tells_its_objects_from_clutter():
         spaces = np.where(classes, blind, telling), np.where(classes, telling, blind)
         found.append(Peaks(xyxy, classes, *spaces))
         sources = 2 * image + np.arange(2)
-        labels.append(Labels(xyxy[:2], classes[:2], sources, boxes.as_boxes(), np.zeros((1, 1))))
+        labels.append(
+            ViewLabels(xyxy[:2], classes[:2], sources, boxes.as_boxes(), np.zeros((1, 1)))
+        )
     first, second = choose_weights(found, labels, 2)
     assert first <= 0.2
     assert second >= 0.8

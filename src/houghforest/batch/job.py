@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from houghforest.data import Detections, PixelSize, Raster
+from houghforest.detector import Detector
 from houghforest.errors import InputError
 from houghforest.io.images import as_raster
-from houghforest.models.choices import StatedScale
-from houghforest.models.detector import Detector
 from houghforest.runtime import Progress, silent
+from houghforest.settings import StatedScale
 
 
 class Task(NamedTuple):

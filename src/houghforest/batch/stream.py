@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from houghforest.batch.job import Job, Outcome, Task
 from houghforest.batch.journal import Journal, key_of
 from houghforest.data import Detections, PixelSize, Raster
+from houghforest.detector import Detector
 from houghforest.errors import InputError, check_type
 from houghforest.io.files import is_video
 from houghforest.io.images import as_raster
 from houghforest.io.inputs import Failed, ImageFile, find_images, warn
-from houghforest.models.choices import StatedScale
-from houghforest.models.detector import Detector
 from houghforest.runtime import Progress, Workers, silent, thread_count
+from houghforest.settings import StatedScale
 
 LARGE_FILE_BYTES = 2**25
 """A larger image gets all the threads to itself, so that only one such is in memory."""

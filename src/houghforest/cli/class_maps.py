@@ -14,10 +14,10 @@ from houghforest.io.files import is_video
 from houghforest.io.images import indexed_png, read_image
 from houghforest.io.inputs import Failed, ImageFile
 from houghforest.io.output import Guard, names_a_file
-from houghforest.models.segmenter import Segmenter
 from houghforest.report.class_map import class_shares, draw_class_map
 from houghforest.report.pictures import class_colour, save_picture
 from houghforest.runtime import Progress, Workers
+from houghforest.segmenter import Segmenter
 
 MOST_PNG_CLASSES = 255
 

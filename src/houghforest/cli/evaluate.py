@@ -1,6 +1,5 @@
 """`houghforest evaluate`."""
 
-from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,8 +7,7 @@ from houghforest.cli import console, options
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
-    from houghforest.data import Dataset
-    from houghforest.models.evaluation import Evaluation
+    from houghforest.evaluation.objects import Evaluation
 
 
 def evaluate(
@@ -39,6 +37,7 @@ def evaluate(
     import houghforest as hf
     from houghforest.cli.label_summary import describe_labels
     from houghforest.cli.progress import showing_progress
+    from houghforest.evaluation.scoring import TRAINED_ON
     from houghforest.io.output import Guard
     from houghforest.runtime import Workers
 
@@ -51,9 +50,7 @@ def evaluate(
     with showing_progress() as progress:
         trained = hf.load(model, jobs=jobs, weights=weights, device=device)
         describe_labels(dataset.for_testing(), "Scoring on")
-        if isinstance(trained, hf.Detector):
-            _warn_if_seen(dataset.for_testing(), trained.training_images)
-        elif report:
+        if report and not isinstance(trained, hf.Detector):
             raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
         if report and isinstance(result, hf.Evaluation):
@@ -67,16 +64,7 @@ def evaluate(
     else:
         console.table(*result.table())
         console.say("Scores are in percent.")
-    return 1 if result.problems else 0
-
-
-def _warn_if_seen(dataset: "Dataset", training_images: Collection[str]) -> None:
-    if seen := sorted({sample.name for sample in dataset}.intersection(training_images)):
-        console.note(
-            f"{len(seen):,} of these images, such as {seen[0]}, have the name of a training image. "
-            "If they are the same, the scores are too high.",
-            "Warning",
-        )
+    return int(any(problem.kind != TRAINED_ON for problem in result.problems))
 
 
 def _print_scores(result: "Evaluation") -> None:

@@ -45,7 +45,7 @@ def explain(
     from houghforest.cli.progress import showing_progress
     from houghforest.io.images import read_image
     from houghforest.io.output import Guard
-    from houghforest.models.loading import load_detector
+    from houghforest.loading import load_detector
     from houghforest.report.evidence import draw_explanation
     from houghforest.report.pictures import check_picture, save_picture
 

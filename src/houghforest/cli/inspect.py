@@ -45,9 +45,9 @@ def _is_model(path: Path) -> bool:
 def _inspect_labels(
     path: Path, images: Path | None, sheet: Path | None, json: bool, overwrite: bool
 ) -> None:
-    from houghforest.cli.label_summary import print_census, print_problems
+    from houghforest.cli.label_summary import print_problems, print_statistics
     from houghforest.io import read_dataset
-    from houghforest.report.census import census
+    from houghforest.report.statistics import statistics
 
     dataset = read_dataset(path, images)
     if sheet:
@@ -59,15 +59,15 @@ def _inspect_labels(
         save_picture(contact_sheet(dataset), sheet, guard)
         console.note(f"Wrote {sheet}")
     if json:
-        console.print_json(census(dataset))
+        console.print_json(statistics(dataset))
     else:
-        print_census(census(dataset))
+        print_statistics(statistics(dataset))
         print_problems(dataset)
 
 
 def _describe_model(path: Path, json: bool) -> None:
     from houghforest.cli.model_summary import print_model
-    from houghforest.models.loading import load
+    from houghforest.loading import load
 
     if json:
         console.print_json(load(path).describe())
@@ -80,7 +80,7 @@ def _draw_suspects(
 ) -> None:
     from houghforest.cli.label_summary import read_training
     from houghforest.io.output import Guard
-    from houghforest.models.loading import load_detector
+    from houghforest.loading import load_detector
     from houghforest.report.evidence import draw_suspects
     from houghforest.report.pictures import check_picture, save_picture
 

@@ -38,8 +38,8 @@ def describe_labels(dataset: Dataset, doing: str) -> Dataset:
     return replace(dataset, problems=())
 
 
-def print_census(counts: dict[str, Any]) -> None:
-    """What `census` counted."""
+def print_statistics(counts: dict[str, Any]) -> None:
+    """What `statistics` counted."""
 
     def details(*parts: tuple[int, str]) -> str:
         text = ", ".join(f"{count:,} {what}" for count, what in parts if count)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from houghforest.cli import console
-from houghforest.models.detector import Detector
-from houghforest.models.segmenter import Segmenter
+from houghforest.detector import Detector
+from houghforest.segmenter import Segmenter
 from houghforest.training.summary import Suspect
 
 LISTED_SUSPECTS = 20

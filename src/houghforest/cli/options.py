@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from houghforest.models import choices
+from houghforest import settings
 
 AT_LEAST_ONE = validators.Number(gte=1)
 
@@ -55,5 +55,5 @@ Scale = Annotated[
     ),
 ]
 Device = Annotated[
-    choices.Device, Parameter(help="Where the backbone runs; cuda needs onnxruntime's GPU build.")
+    settings.Device, Parameter(help="Where the backbone runs; cuda needs onnxruntime's GPU build.")
 ]

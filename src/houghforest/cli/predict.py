@@ -61,10 +61,10 @@ def predict(
     """
     from houghforest.batch.job import Job
     from houghforest.cli.progress import showing_progress
+    from houghforest.detector import Detector
     from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
-    from houghforest.models.detector import Detector
-    from houghforest.models.loading import load
+    from houghforest.loading import load
 
     outputs = outputs or Outputs()
     outputs.check()

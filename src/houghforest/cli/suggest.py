@@ -44,9 +44,9 @@ def suggest(
     from houghforest.cli.progress import showing_progress
     from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
+    from houghforest.loading import load_detector
     from houghforest.metrics.counting import passes
-    from houghforest.models.loading import load_detector
-    from houghforest.models.suggestion import doubt
+    from houghforest.tiling.rescan import doubt
 
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder of images")

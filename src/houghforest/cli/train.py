@@ -1,13 +1,13 @@
 """`houghforest train`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from houghforest.cli import console, options
 from houghforest.errors import InputError
-from houghforest.models.choices import Effort, Features, Method, SemanticMethod, Size
+from houghforest.settings import BackboneSize, EffortName, FeatureName, MethodName
 
 
 def train(
@@ -17,10 +17,10 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     images: options.Images = None,
     limit: options.Limit = None,
-    method: Literal[Method, SemanticMethod] = "full",
-    features: Features = "dinov2",
-    effort: Effort = "balanced",
-    backbone: Size | None = None,
+    method: MethodName = "full",
+    features: FeatureName = "dinov2",
+    effort: EffortName = "balanced",
+    backbone: BackboneSize | None = None,
     mirror: Annotated[bool | None, Parameter(negative="--no-mirror")] = None,
     channels: str | None = None,
     use_depth: Annotated[bool, Parameter("--depth", negative="--no-depth")] = True,
@@ -90,7 +90,7 @@ def train(
         model = hf.Detector(method, features, jobs=jobs, **common)
     guard = Guard(dataset.files, overwrite)
     guard.check(output)
-    describe_labels(dataset, "Training on")
+    dataset = describe_labels(dataset, "Training on")
     with showing_progress() as progress:
         model.fit(dataset, progress=progress)
     with guard.writing(output) as temporary:

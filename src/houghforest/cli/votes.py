@@ -34,7 +34,7 @@ def votes(
     from houghforest.cli.progress import showing_progress
     from houghforest.io.images import read_image
     from houghforest.io.output import Guard
-    from houghforest.models.loading import load_detector
+    from houghforest.loading import load_detector
     from houghforest.report.heat_map import draw_heat_map
     from houghforest.report.pictures import check_picture, save_picture
 

@@ -1,1 +1,1 @@
-"""From an image to a grid of feature vectors."""
+"""From a view to a grid of features: a network's tokens or the classic channels, and depth."""

@@ -1,8 +1,6 @@
 """Features that need no download: the classic channels, with those of depth if there is any."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -17,8 +15,11 @@ from houghforest.features.channels import (
 )
 from houghforest.features.depth import Depth
 from houghforest.features.projection import Projection
-from houghforest.features.views import Grid, View
-from houghforest.runtime import Workers
+from houghforest.runtime import Runtime
+from houghforest.stages import Features, Widths
+from houghforest.storage.schema import stored
+from houghforest.tiling.views import Grid, View
+from houghforest.training.training_set import TrainingSet
 
 CELL = 4
 """The pixels from one patch to the next."""
@@ -31,36 +32,40 @@ MARGIN = (PATCH_SIDE - CELL_STEP) // 2
 PROJECTION_VIEWS = 60
 
 
+@stored("projection depth", "classic channels")
 @dataclass(frozen=True, eq=False)
-class ClassicFeatures:
+class ClassicFeatures(Features):
     """Turns views into grids. A cell's own features are its channels' principal components."""
 
     projection: Projection
     depth: Depth | None
-    cell: ClassVar[int] = CELL
 
     @classmethod
-    def learn(
-        cls, views: Sequence[View], depth: Depth | None, workers: Workers
+    def train(
+        cls, training: TrainingSet, runtime: Runtime, _: np.random.Generator, *, use_depth: bool
     ) -> tuple["ClassicFeatures", list[Grid]]:
-        """Fit the projection; also give the grids."""
-        channels = workers.map(lambda view: _channels(view, depth), views, "Finding features")
+        views = training.views(runtime)
+        depth = Depth.learn(views, training.images.without_depth) if use_depth else None
+        channels = runtime.map(lambda view: _channels(view, depth), views, "Finding features")
         some = channels[:: max(len(views) // PROJECTION_VIEWS, 1)]
         rows = np.concatenate([_at_cells(x)[::2, ::2].reshape(-1, x.shape[2]) for x in some])
         variances, directions = np.linalg.eigh(np.cov(rows.T, bias=True))
         projection = Projection.half_whitened(directions, variances, rows.mean(0), rows.shape[1])
         features, pairs = cls(projection, depth), list(zip(views, channels, strict=True))
-        return features, workers.map(lambda pair: features._grid(*pair), pairs)
+        return features, runtime.map(lambda pair: features._grid(*pair), pairs)
 
-    def width(self, bands: int) -> int:
-        """The number of channels. Raises `ValueError` if made for other bands."""
-        count = 2 * (bands + DERIVATIVES + ORIENTATIONS + (Depth.planes if self.depth else 0))
-        if self.projection.basis.shape != (count, count):
-            raise ValueError("the projection does not fit the channels")
-        return count
-
-    def grid(self, view: View, engine: object = None) -> Grid:
+    def extract(self, view: View, runtime: Runtime) -> Grid:
         return self._grid(view, _channels(view, self.depth))
+
+    def widths(self, bands: int, cell: int) -> Widths:
+        count = 2 * (bands + DERIVATIVES + ORIENTATIONS + (Depth.planes if self.depth else 0))
+        if (*self.projection.basis.shape, cell) != (count, count, CELL):
+            raise ValueError("the projection does not fit the channels")
+        return Widths(cells=count, patches=count)
+
+    @property
+    def needs_depth(self) -> bool:
+        return self.depth is not None
 
     def _grid(self, view: View, channels: Array) -> Grid:
         # A patch that reaches into missing data would see an edge that is not there.

@@ -1,6 +1,7 @@
 """Channels from a depth map."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,7 +9,9 @@ import cv2
 import numpy as np
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.features.views import View, resize
+from houghforest.errors import InputWarning
+from houghforest.storage.schema import stored
+from houghforest.tiling.views import View, resize
 
 BYTES_PER_LOG = 64
 """A byte then spans from a seventh of the usual depth to seven times it."""
@@ -17,6 +20,7 @@ SLOPE_GAIN = 200
 RELIEF_CELLS, RELIEF_GAIN = 7, 6.0
 
 
+@stored("usual", "depth")
 @dataclass(frozen=True)
 class Depth:
     """Measures depth against its `usual` value in training, so its unit does not matter.
@@ -33,10 +37,17 @@ class Depth:
             raise ValueError("the usual depth is not positive")
 
     @classmethod
-    def learn(cls, views: Iterable[View]) -> "Depth | None":
-        """`None` if the views hold no reading."""
+    def learn(cls, views: Iterable[View], lacking: Sequence[str] = ()) -> "Depth | None":
+        """`None` if the views hold no reading. `lacking` names the images without a depth map."""
         some = [view.depth[::4, ::4].ravel() for view in views if view.depth is not None]
         readings = np.concatenate([np.zeros(0, np.float32), *(x[x > 0] for x in some)])
+        if len(readings) and lacking:
+            warnings.warn(
+                f"{len(lacking)} of the training images, such as {lacking[0]}, have no depth map; "
+                "it counts as unknown",
+                InputWarning,
+                stacklevel=2,
+            )
         return cls(float(np.median(readings))) if len(readings) else None
 
     def channels(self, view: View) -> Array:

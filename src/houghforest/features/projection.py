@@ -6,12 +6,14 @@ import numpy as np
 
 from houghforest.data.arrays import Array, Floats, expect
 from houghforest.runtime import Workers
+from houghforest.storage.schema import stored
 
 OVERSAMPLING = 32
 POWER_STEPS = 2
 PIECES, ALONE = 4, Workers(1)
 
 
+@stored("basis offset", "projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """`tokens @ basis - offset`: the leading components, half whitened, of mean variance 1.

@@ -22,8 +22,11 @@ from houghforest.field.samples import BACKGROUND, RegionSamples
 from houghforest.field.statistics import LeafStatistics
 from houghforest.field.votes import gather_votes, group_votes, voted_boxes
 from houghforest.forest import Coordinates, Directions, Forest, Growth, Proposals, Targets, grow
+from houghforest.regions.features import RegionGraph
 from houghforest.regions.relations import NAMES, VARIANTS
 from houghforest.runtime import Workers
+from houghforest.storage.schema import stored
+from houghforest.tiling.scale import moments
 
 TREES = 10
 COORDINATE_GROWTH = Growth(depth=15, leaf=30, tests=64)
@@ -40,19 +43,12 @@ MOST_CONTENDERS = 24
 """An edge's table grows with the square of this."""
 
 
-class RegionGraph(NamedTuple):
-    """All that the field needs of an image's regions."""
-
-    features: Floats
-    centroids: Floats
-    relations: Ints
-
-
 class LabelledImage(NamedTuple):
     graph: RegionGraph
     samples: RegionSamples
 
 
+@stored("forest statistics votes class_count variant weights background", "region forest")
 @dataclass(frozen=True, eq=False)
 class RegionForest:
     """The Hough forest of the random field; without boxes, a plain random forest.
@@ -82,7 +78,7 @@ class RegionForest:
         class_count: int,
         *,
         variant: int,
-        seed: int,
+        random: np.random.Generator,
         workers: Workers,
         oblique: bool = True,
     ) -> "RegionForest":
@@ -100,8 +96,7 @@ class RegionForest:
             drawn = rng.choice(len(rows), len(rows), p=weights / weights.sum())
             return grow(proposals, targets, np.sort(drawn), growth, rng)
 
-        generators = np.random.default_rng(seed).spawn(TREES)
-        forest = Forest.join(workers.map(one_tree, generators, "Growing trees"))
+        forest = Forest.join(workers.map(one_tree, random.spawn(TREES), "Growing trees"))
         leaves = forest.leaves(proposals, np.arange(len(rows)))
         statistics = LeafStatistics.gather([(s, g.relations) for g, s in images], leaves, weights)
         votes = np.zeros((forest.leaf_count, 5))
@@ -189,12 +184,8 @@ class RegionForest:
     @cached_property
     def log_sides(self) -> Floats:
         """The mean and deviation of each class's log box sides, `(classes, 2, 2)`."""
-        logs = np.log(boxes.sides(self.statistics.boxes).clip(1))
-        moments = np.zeros((self.class_count, 2, 2))
-        for label in np.unique(self.statistics.classes):
-            own = logs[self.statistics.classes == label]
-            moments[label] = own.mean(0), own.std(0)
-        return moments
+        logs, classes = np.log(boxes.sides(self.statistics.boxes).clip(1)), self.statistics.classes
+        return np.transpose([moments(side, classes, self.class_count) for side in logs.T])
 
     @property
     def _oblique(self) -> bool:

@@ -16,11 +16,13 @@ from houghforest.data.compiled_boxes import iou
 from houghforest.field.samples import RegionSamples
 from houghforest.jit import kernel
 from houghforest.regions.relations import FAR, SAME
+from houghforest.storage.schema import stored
 
 ROUNDING = 1e-7
 """Less weight than this is what subtraction left of none."""
 
 
+@stored("leaves classes weights boxes image_start near_start near near_relation")
 class LeafStatistics(NamedTuple):
     """Every training sample, image after image.
 

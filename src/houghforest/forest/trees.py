@@ -8,11 +8,13 @@ import numpy as np
 from houghforest.data.arrays import Floats, Ints
 from houghforest.forest.proposals import Proposals
 from houghforest.jit import kernel
+from houghforest.storage.schema import stored
 
 BLOCK = 16
 """Samples that descend together: their features stay in cache, and their loads overlap."""
 
 
+@stored("roots children terms weights thresholds")
 class Forest(NamedTuple):
     """Any number of trees.
 

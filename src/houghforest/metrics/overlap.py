@@ -26,6 +26,27 @@ def touching(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats]:
     return left, right, area
 
 
+def overlapping(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats]:
+    """As `touching`, with the IoU in place of the area."""
+    left, right, shared = touching(first, second)
+    return left, right, shared / (boxes.areas(first)[left] + boxes.areas(second)[right] - shared)
+
+
+def best_overlap(first: Floats, second: Floats) -> tuple[Floats, Ints]:
+    """For each of `first`, its greatest IoU with one of `second`, and which that is, or -1."""
+    left, right, iou = overlapping(first, second)
+    best, which, rising = np.zeros(len(first)), np.full(len(first), -1), np.argsort(iou)
+    best[left[rising]], which[left[rising]] = iou[rising], right[rising]
+    return best, which
+
+
+def neighbours(xyxy: Floats) -> list[Ints]:
+    """For each box, those that touch it, in order. One with any area touches itself."""
+    left, right, _ = touching(xyxy, xyxy)
+    order = np.lexsort((right, left))
+    return np.split(right[order], np.searchsorted(left[order], np.arange(1, len(xyxy))))
+
+
 def touching_crops(first: Sequence[Crop], second: Sequence[Crop]) -> tuple[Ints, Ints, Floats]:
     """As `touching`, for masks. A pair whose boxes alone touch has the area 0."""
     left, right, _ = touching(*(boxes.as_boxes([c.box for c in side]) for side in (first, second)))

@@ -11,8 +11,9 @@ from PIL import Image
 from houghforest.data.arrays import Array, Floats
 from houghforest.networks import cache, session
 from houghforest.networks.vit import attention, on_avx2, on_onnx
-from houghforest.networks.vit.folded import Block, Embedding
+from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.weights import RELEASES, SMALL, Release
+from houghforest.storage.schema import stored
 
 PATCH = 14
 BLOCKS = 12
@@ -21,10 +22,11 @@ RECIPE = "imagenet-rgb/rotated/w7a8/3"
 """Fixes all else that tokens depend on: the preprocessing, the rotation, the choice of keys and the
 steps. Saved models name it, so a change to any of these needs a new name beside this one."""
 
-CACHE_LAYOUT = 2
+CACHE_LAYOUT = 3
 """Raise it with any change to the arrays that `load_network` keeps."""
 
 
+@stored("taps window release recipe", "dinov2")
 @dataclass(frozen=True)
 class Backbone:
     """The identity and settings of the network; a model file keeps them.
@@ -66,8 +68,7 @@ class Network:
     """
 
     backbone: Backbone
-    embedding: Embedding
-    transformer: Callable[[Floats, attention.Windows], Array]
+    transformer: Callable[[Patches, attention.Windows], Array]
     arithmetic: str
 
     def tokens(self, pixels: Array, remember: bool = False) -> Array:
@@ -86,9 +87,10 @@ class Network:
     def _run(self, rgb: Array) -> Array:
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
         patches = rgb.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
-        stream = self.embedding(patches, _resampling(rows), _resampling(columns))
         windows = attention.windows(rows, columns, self.backbone.window)
-        output = self.transformer(stream, windows)
+        output = self.transformer(
+            Patches(patches, _resampling(rows), _resampling(columns)), windows
+        )
         return output[attention.GLOBAL_TOKENS :].reshape(rows, columns, -1)
 
 
@@ -113,11 +115,9 @@ def load_network(
     def build() -> dict[str, Array]:
         arrays = backbone.release.read(weights)
         blocks = (Block.of(arrays, index) for index in range(max(taps)))
-        return Embedding.of(arrays)._asdict() | (
-            on_avx2.build(blocks)
-            if arithmetic == "avx2"
-            else on_onnx.build(blocks, backbone.release.width, taps, arithmetic == "onnx")
-        )
+        if arithmetic == "avx2":
+            return on_avx2.build(Embedding.of(arrays), blocks)
+        return on_onnx.build(Embedding.of(arrays), blocks, taps, arithmetic == "onnx")
 
     parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *taps, arithmetic
     kept = cache.stored("-".join(map(str, [*parts, CACHE_LAYOUT])), build)
@@ -126,5 +126,4 @@ def load_network(
         if arithmetic == "avx2"
         else on_onnx.Transformer(kept, threads, device)
     )
-    embedding = Embedding(*(kept[part] for part in Embedding._fields))
-    return Network(backbone, embedding, transformer, arithmetic)
+    return Network(backbone, transformer, arithmetic)

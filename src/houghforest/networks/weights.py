@@ -12,10 +12,12 @@ from safetensors.numpy import load_file
 from houghforest.data.arrays import Floats
 from houghforest.errors import InputError
 from houghforest.io.output import check_writable
+from houghforest.storage.schema import stored
 
 FILE = "model.safetensors"
 
 
+@stored("repository revision sha256 width megabytes")
 class Release(NamedTuple):
     """One size of a network on huggingface.co. `width` is the length of its tokens."""
 

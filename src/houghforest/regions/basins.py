@@ -25,6 +25,7 @@ class Borders(NamedTuple):
 
 def to_lab(image: Array) -> Floats:
     """An 8-bit image as weighted CIELAB. Bands after the third are appended on the scale of L."""
+    image = image[..., [0, 1, 1]] if image.shape[2] == 2 else image
     lab = cv2.cvtColor(np.ascontiguousarray(image[..., :3]), cv2.COLOR_RGB2Lab)
     bands = np.concatenate([lab, image[..., 3:]], axis=2).astype(np.float32)
     bands[..., 1:3] = (bands[..., 1:3] - 128) * LAB_WEIGHTS[1:] * 2.55

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.storage.schema import stored
 
 WORDS = 250
 STRIDE = 2
@@ -52,6 +53,7 @@ def filter_responses(lab: Floats) -> Floats:
     return np.dstack([smooth, np.arcsinh(2 * np.dstack(responses))])
 
 
+@stored("words spread")
 @dataclass(frozen=True, eq=False)
 class Textons:
     """A dictionary of `WORDS` typical responses, in units of each response's `spread`."""

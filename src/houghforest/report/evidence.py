@@ -9,7 +9,7 @@ import numpy as np
 from houghforest.data import Dataset, Detections, Raster, boxes
 from houghforest.data.arrays import Array
 from houghforest.errors import InputError
-from houghforest.models.explanation import Explanation
+from houghforest.pipeline.explanation import Explanation
 from houghforest.report import pictures
 from houghforest.report.pictures import LINE_HEIGHT, PAPER, Colour, class_colour
 from houghforest.report.viewing import close_ups

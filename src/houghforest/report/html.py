@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from houghforest.errors import check_type
+from houghforest.evaluation.objects import Evaluation
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.precision import COCO_RECALLS
-from houghforest.models.evaluation import Evaluation
 from houghforest.report.mistakes import SAME, worst_mistakes
 from houghforest.runtime import Workers
 

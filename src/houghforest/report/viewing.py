@@ -7,9 +7,9 @@ import numpy as np
 
 from houghforest.data import Raster, boxes
 from houghforest.data.arrays import Array, Floats
-from houghforest.features.value_range import ValueRange
-from houghforest.features.views import resize
 from houghforest.report.pictures import PAPER
+from houghforest.tiling.value_range import ValueRange
+from houghforest.tiling.views import resize
 
 LONG_SIDE = (640, 4096)
 """Smaller images are enlarged so that lines do not hide the objects; larger ones are shrunk."""

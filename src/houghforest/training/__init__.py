@@ -1,1 +1,1 @@
-"""From a dataset to examples to learn from, and from out-of-fold detections to a verdict."""
+"""From a dataset to labelled views, and from out-of-fold detections to estimates."""

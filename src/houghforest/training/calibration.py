@@ -1,12 +1,15 @@
 """From scores to probabilities, and the confidence at which a class is counted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.data import Detections
+from houghforest.data.arrays import Bools, Floats, Ints, expect
 from houghforest.metrics.matching import Matches
+from houghforest.storage.schema import stored
+from houghforest.training.logistic import fit_logistic, sigmoid
 
 THRESHOLD_RANGE = 0.12, 0.7
 ENSEMBLE_RELIEF = 0.9
@@ -16,6 +19,7 @@ POOLED_OBJECTS = 20
 """A class with this many objects has a threshold halfway between its own and the common one."""
 
 
+@stored("unit slopes shifts thresholds", "logistic calibration")
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """A logistic curve in a score's logarithm and root, shifted for each class.
@@ -40,15 +44,15 @@ class Calibration:
             raise ValueError("the calibration's unit is not positive")
 
     @classmethod
-    def learn(cls, matches: Sequence[Matches], class_count: int) -> "Calibration":
+    def learn(cls, matches: Collection[Matches], class_count: int) -> "Calibration":
         """From out-of-fold detections whose confidences are still raw scores."""
-        scores = np.concatenate([m.found.confidence[m.judged] for m in matches])
-        classes = np.concatenate([m.found.class_id[m.judged] for m in matches])
-        hits = np.concatenate([m.hit[m.judged] for m in matches])
-        labelled = np.concatenate([m.sample.objects.class_id[m.wanted] for m in matches])
-        counts = np.bincount(labelled, minlength=class_count)
+        rows = [np.c_[m.found.confidence, m.found.class_id, m.hit][m.judged] for m in matches]
+        scores, classes, hits = np.concatenate([np.zeros((0, 3)), *rows]).T
+        classes, hits, counts = classes.astype(int), hits > 0, np.zeros(class_count, int)
+        for m in matches:
+            counts += np.bincount(m.sample.objects.class_id[m.wanted], minlength=class_count)
 
-        unit = float(np.median(scores[hits]) if hits.any() else scores.max(initial=1e-3))
+        unit = float(np.median(scores[hits]) if hits.any() else scores.max(initial=0) or 1)
         slopes, shifts = _fit(_terms(scores / unit), classes, hits, class_count)
         confidence = cls(unit, slopes, shifts, np.zeros(class_count))(scores, classes)
         own = [_break_even(confidence[classes == i], count) for i, count in enumerate(counts)]
@@ -56,37 +60,30 @@ class Calibration:
         thresholds = trust * own + (1 - trust) * _break_even(confidence, counts.sum())
         return cls(unit, slopes, shifts, (ENSEMBLE_RELIEF * thresholds).round(3))
 
+    def applied(self, found: Detections) -> Detections:
+        """The detections, with the chance that each is right in place of its score."""
+        return replace(found, confidence=self(found.confidence, found.class_id))
+
     def __call__(self, scores: Floats, classes: Ints) -> Floats:
-        """The chance that each detection is right."""
-        return _sigmoid(_terms(scores / self.unit) @ self.slopes + self.shifts[classes])
+        return sigmoid(_terms(scores / self.unit) @ self.slopes + self.shifts[classes])
 
 
 def _terms(scores: Floats) -> Floats:
     return np.stack([np.log(scores + 1e-12), 2 * (np.sqrt(scores) - 1)], axis=1)
 
 
-def _sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+def _fit(terms: Floats, classes: Ints, hits: Bools, class_count: int) -> tuple[Floats, Floats]:
+    """Two slopes, and for each class the common shift plus its own departure from it."""
+    from scipy import sparse
 
-
-def _fit(terms: Floats, classes: Ints, hits: Floats, class_count: int) -> tuple[Floats, Floats]:
-    """Penalised logistic regression. With few detections it stays near a sensible prior."""
-    from scipy.optimize import minimize
-
-    # Two slopes, the common shift, and each class's departure from it.
-    prior = np.concatenate([[1, 1, 2], np.zeros(class_count)])
-    stiffness = np.concatenate([[0.5, 0.5, 0.5], np.full(class_count, 2.0)])
-
-    def loss(values: Floats) -> tuple[float, Floats]:
-        logits = terms @ values[:2] + values[2] + values[3:][classes]
-        error, pull = _sigmoid(logits) - hits, stiffness * (values - prior)
-        total = (np.logaddexp(0, logits) - hits * logits).sum() + pull @ (values - prior) / 2
-        slope = [error @ terms, [error.sum()], np.bincount(classes, error, class_count)]
-        return total, np.concatenate(slope) + pull
-
-    bounds = [(0.05, None)] * 2 + [(None, None)] * (1 + class_count)
-    values = minimize(loss, prior, jac=True, bounds=bounds).x
-    return values[:2], values[2] + values[3:]
+    members = sparse.eye_array(class_count, format="csr")[classes]
+    table = sparse.hstack([sparse.csr_array(np.c_[terms, np.ones(len(hits))]), members], "csr")
+    prior, stiffness, least = (
+        np.r_[common, np.full(class_count, own)]
+        for common, own in [([1, 1, 2], 0), ([0.5] * 3, 2), ([0.05, 0.05, -np.inf], -np.inf)]
+    )
+    weights = fit_logistic(table, hits, prior, stiffness, least)
+    return weights[:2], weights[2] + weights[3:]
 
 
 def _break_even(confidence: Floats, count: int) -> float:

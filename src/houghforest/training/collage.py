@@ -9,51 +9,52 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from houghforest.data import Raster, boxes
-from houghforest.data.arrays import Array, Floats, Ints
-from houghforest.features.intensity import Intensity
-from houghforest.features.scale import LARGEST_CELLS, Scale
-from houghforest.features.views import View, resample, resize
-from houghforest.training.pastes import Paste
+from houghforest.data import Detections, boxes
+from houghforest.data.arrays import Array, Floats
+from houghforest.tiling.scale import LARGEST_CELLS, Scale
+from houghforest.tiling.views import Picture, View, resize
+from houghforest.training.pastes import Paste, pooled
 from houghforest.training.symmetry import Symmetry
-from houghforest.training.truth import Truth
 
 ZOOM = 0.35
 """Sizes vary by up to this much in their logarithm."""
 
-RARITY_POWER = 0.6
+SIDES = 16, 32
 SURROUND, SURROUND_CELLS, LEAST_CELLS = 1.3, 4, 6
 """A paste's side: its object's times the first, plus the second, and at least the third."""
 
 
-def chances(classes: Ints) -> Floats:
-    """How often to show each object again: those of rare classes more."""
-    return np.bincount(classes)[classes] ** -RARITY_POWER
+def collages(
+    labels: Sequence[Detections],
+    scale: Scale,
+    symmetry: Symmetry,
+    cells: float,
+    usual_side: float,
+    random: np.random.Generator,
+) -> list[list[Paste]]:
+    """Squares of about `cells` in all, each about as large as the usual tile."""
+    side = max(int(np.clip(usual_side, *SIDES)), min(2 * scale.margin, SIDES[1]))
+    planner = _Planner(labels, scale, symmetry, random)
+    return [list(planner.fill(0, 0, side, side)) for _ in range(round(cells / side**2))]
 
 
-class Planner:
-    """Lays out collages from the labels alone."""
-
+class _Planner:
     def __init__(
-        self, truths: Sequence[Truth], scale: Scale, symmetry: Symmetry, random: np.random.Generator
+        self,
+        labels: Sequence[Detections],
+        scale: Scale,
+        symmetry: Symmetry,
+        random: np.random.Generator,
     ) -> None:
         self._symmetry, self._random = symmetry, random
-        counts = [len(truth.objects) for truth in truths]
-        xyxy = np.concatenate([truth.objects.xyxy for truth in truths])
-        classes = np.concatenate([truth.objects.class_id for truth in truths])
-        steps = np.repeat([scale.step_in(truth.objects.size) for truth in truths], counts)
-        longest = boxes.sides(xyxy).max(1)
+        self._image, xyxy, self._chance = pooled(labels)
+        steps = scale.step * np.array([scale.expected(x.size) for x in labels])[self._image]
+        longest, self._centre = boxes.sides(xyxy).max(1), boxes.centres(xyxy)
         self._level = np.searchsorted(scale.levels[:-1], longest / steps / LARGEST_CELLS)
         self._step = steps * np.take(scale.levels, self._level)
         self._cells = longest / self._step
-        self._image, self._centre = np.repeat(range(len(truths)), counts), boxes.centres(xyxy)
-        self._chance = chances(classes)
 
-    def collage(self, side: int) -> list[Paste]:
-        """Pastes that fill a square of `side` cells."""
-        return list(self._fill(0, 0, side, side))
-
-    def _fill(self, x: int, y: int, width: int, height: int) -> Iterator[Paste]:
+    def fill(self, x: int, y: int, width: int, height: int) -> Iterator[Paste]:
         room = min(width, height) / 1.15
         chance = self._chance * np.where(self._cells * np.exp(-ZOOM) < room, 1, 1e-9)
         chosen = self._random.choice(len(chance), p=chance / chance.sum())
@@ -66,9 +67,9 @@ class Planner:
         shift, window = middle - turn @ self._centre[chosen], (x, y, x + across, y + down)
         yield Paste(self._image[chosen], turn, shift, window, self._level[chosen])
         if down < height:
-            yield from self._fill(x, y + down, across, height - down)
+            yield from self.fill(x, y + down, across, height - down)
         if across < width:
-            yield from self._fill(x + across, y, width - across, height)
+            yield from self.fill(x + across, y, width - across, height)
 
 
 def _share(length: int, needed: int) -> int:
@@ -86,16 +87,16 @@ def blank(pastes: Sequence[Paste], cell: int, bands: int, with_depth: bool) -> V
     return View(np.zeros((*shape, bands), np.uint8), np.zeros((rows, columns), bool), depth)
 
 
-def paint(collage: View, paste: Paste, raster: Raster, intensity: Intensity) -> None:
+def paint(collage: View, paste: Paste, picture: Picture) -> None:
     """Fill one paste's window. Whatever lies outside the image is a plain colour, and invalid."""
     cell = len(collage.pixels) // len(collage.valid)
-    source = boxes.clip(paste.source_window(), raster.size)
+    source = boxes.clip(paste.source_window(), picture.size)
     x0, y0, x1, y1 = np.concatenate([np.floor(source[:2]), np.ceil(source[2:])]).astype(int)
     placed = paste.place(boxes.as_boxes([x0, y0, x1, y1]))[0] - paste.window[:2] * 2
     left, top, right, bottom = np.round(placed * cell).astype(int)
     size = max(right - left, 1), max(bottom - top, 1)
     upright = size if paste.turn[0, 0] else size[::-1]
-    piece = resample(raster.part((x0, y0, x1, y1)), intensity, upright, upright)
+    piece = picture.view((x0, y0, x1, y1), upright, upright)
 
     x0, y0, x1, y1 = paste.window
     window = slice(y0 * cell, y1 * cell), slice(x0 * cell, x1 * cell)

@@ -1,6 +1,6 @@
 """What training has to say about its own result."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,9 +9,11 @@ import numpy as np
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
 from houghforest.metrics.matching import Matches
+from houghforest.metrics.overlap import best_overlap, overlapping
 from houghforest.metrics.precision import curves
-from houghforest.training.material import Material
-from houghforest.voting.examples import NO_FOLD
+from houghforest.storage.schema import stored
+from houghforest.training.folds import NO_FOLD
+from houghforest.training.training_set import TrainingSet
 
 LEAST_OBJECTS = 5
 POOR = 0.5
@@ -19,6 +21,7 @@ SURE, LOST = 0.7, 0.02
 MOST_SUSPECTS = 200
 
 
+@stored("objects ap50 ap")
 class Estimate(NamedTuple):
     """A class's training objects, and its out-of-fold AP; `None` where they are too few for one."""
 
@@ -27,6 +30,7 @@ class Estimate(NamedTuple):
     ap: float | None
 
 
+@stored("image xyxy doubt class_name confidence")
 class Suspect(NamedTuple):
     """A place where out-of-fold detection disagrees with the labels.
 
@@ -40,6 +44,7 @@ class Suspect(NamedTuple):
     confidence: float
 
 
+@stored("estimates notes suspects", "summary")
 @dataclass(frozen=True)
 class Summary:
     """The estimates by class, remarks for the user, and labels worth a second look."""
@@ -50,12 +55,12 @@ class Summary:
 
 
 def summarise(
-    material: Material, matches: Sequence[Matches], unlabelled: Sequence[Floats]
+    training: TrainingSet, verdicts: Mapping[int, Matches], unlabelled: Mapping[int, Floats]
 ) -> Summary:
-    """From out-of-fold detections with calibrated confidences, one `Matches` for each image."""
-    names = material.truths[0].objects.classes
-    classes = np.concatenate([truth.objects.class_id for truth in material.truths])
-    folds = np.concatenate([t.folds_at(boxes.centres(t.objects.xyxy)) for t in material.truths])
+    """From out-of-fold detections with calibrated confidences, and `unlabelled_objects`."""
+    names, labels, matches = training.images.classes, training.images.labels, [*verdicts.values()]
+    classes = np.concatenate([x.objects.class_id for x in labels])
+    folds = np.concatenate([x.folds.at(boxes.centres(x.objects.xyxy)) for x in labels])
     by_class, estimates, notes = curves(matches), {}, []
     for class_id, name in enumerate(names):
         own = classes == class_id
@@ -63,29 +68,30 @@ def summarise(
         scores = (by_class[name].ap50, by_class[name].ap) if held_out else (None, None)
         estimates[name] = Estimate(int(own.sum()), *scores)
         if held_out and by_class[name].ap50 < POOR:
-            notes.append(f"{name} is found poorly: {_cause(material, matches, class_id)}.")
-    if missing := sum(map(len, unlabelled)):
+            notes.append(f"{name} is found poorly: {_cause(training, matches, class_id)}.")
+    if missing := sum(map(len, unlabelled.values())):
         notes.append(
             f"About {missing} objects seem to have no label. They were kept out of the background, "
             "the thresholds and the estimates; `houghforest inspect MODEL` lists the clearest."
         )
-    suspects = [
-        suspect for pair in zip(matches, unlabelled, strict=True) for suspect in _suspects(*pair)
-    ]
+    none = boxes.as_boxes()
+    suspects = [x for i, m in verdicts.items() for x in _suspects(m, unlabelled.get(i, none))]
     suspects.sort(key=lambda s: -(SURE - s.confidence if s.kind == "not found" else s.confidence))
     return Summary(estimates, tuple(notes), tuple(suspects[:MOST_SUSPECTS]))
 
 
-def _cause(material: Material, matches: Sequence[Matches], class_id: int) -> str:
+def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -> str:
     """The likeliest reason, from where the class's strongest detections fell."""
-    labels = [truth.objects[truth.objects.class_id == class_id] for truth in material.truths]
-    cells = [np.sqrt(boxes.areas(x.xyxy)) / material.scale.step_in(x.size) for x in labels]
+    labels = [objects[objects.class_id == class_id] for objects in training.images.objects]
+    finest = (training.tiling.tiles(x.size)[0].to_cells(x.xyxy) for x in labels if len(x))
+    cells = [np.sqrt(boxes.areas(xyxy)) for xyxy in finest]
     count = sum(map(len, labels))
     errors = []
     for m in matches:
-        overlap = boxes.iou(m.found.xyxy, m.sample.objects.xyxy)
-        same = overlap[:, m.sample.objects.class_id == class_id].max(1, initial=0)
-        kind = np.select([m.hit, same > 0.1, overlap.max(1, initial=0) > 0.4], [0, 1, 2], 3)
+        truth = m.sample.objects
+        same, _ = best_overlap(m.found.xyxy, truth.xyxy[truth.class_id == class_id])
+        nearest, _ = best_overlap(m.found.xyxy, truth.xyxy)
+        kind = np.select([m.hit, same > 0.1, nearest > 0.4], [0, 1, 2], 3)
         errors.append(np.c_[m.found.confidence, kind][m.judged & (m.found.class_id == class_id)])
     ranked = np.concatenate(errors)
     strongest = ranked[np.argsort(-ranked[:, 0])[:count], 1].astype(int)
@@ -106,17 +112,17 @@ def _cause(material: Material, matches: Sequence[Matches], class_id: int) -> str
 
 def _suspects(matches: Matches, unlabelled: Floats) -> list[Suspect]:
     found, truth, name = matches.found, matches.sample.objects, matches.sample.name
-    overlap = boxes.iou(found.xyxy, truth.xyxy)
-    nearest = overlap.max(1, initial=0)
-    disputed = matches.judged | (boxes.iou(found.xyxy, unlabelled).max(1, initial=0) > 0.5)
+    nearest, which = best_overlap(found.xyxy, truth.xyxy)
+    disputed = matches.judged | (best_overlap(found.xyxy, unlabelled)[0] > 0.5)
     suspects = []
     for i in np.flatnonzero(disputed & ~matches.hit & (found.confidence > SURE)):
         box, said = tuple(found.xyxy[i].round(1).tolist()), found.classes[found.class_id[i]]
         if nearest[i] < 0.2:
             suspects.append(Suspect(name, box, "missing label", said, float(found.confidence[i])))
-        elif nearest[i] > 0.5 and truth.class_id[overlap[i].argmax()] != found.class_id[i]:
+        elif nearest[i] > 0.5 and truth.class_id[which[i]] != found.class_id[i]:
             suspects.append(Suspect(name, box, "other class", said, float(found.confidence[i])))
-    best = np.where(overlap > 0.3, found.confidence[:, None], 0).max(0, initial=0)
+    best, (left, right, overlap) = np.zeros(len(truth)), overlapping(found.xyxy, truth.xyxy)
+    np.maximum.at(best, right, found.confidence[left] * (overlap > 0.3))
     for j in np.flatnonzero(matches.wanted & (best < LOST)):
         box, said = tuple(truth.xyxy[j].round(1).tolist()), truth.classes[truth.class_id[j]]
         suspects.append(Suspect(name, box, "not found", said, float(best[j])))

@@ -8,7 +8,7 @@ import numpy as np
 
 from houghforest.data import Detections, Raster, boxes
 from houghforest.data.arrays import Floats, Ints
-from houghforest.features.views import resize
+from houghforest.tiling.views import resize
 
 THUMBNAIL = 32
 LEAST_OBJECTS = 12
@@ -34,6 +34,9 @@ class Symmetry(NamedTuple):
         quarter = np.linalg.matrix_power([[0, -1], [1, 0]], random.integers(4) * self.turn)
         mirrored = self.mirror and random.random() < (0.5 if self.turn else 0.7)
         return quarter @ np.diag([-1.0 if mirrored else 1.0, 1.0])
+
+
+AS_THEY_ARE = Symmetry(mirror=False, turn=False)
 
 
 def thumbnails(raster: Raster, xyxy: Floats) -> Floats:

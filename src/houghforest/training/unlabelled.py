@@ -5,13 +5,13 @@ meets a label, and the share stays level as confidence falls. A model that is me
 different: its surest detections are right, and the later ones less and less so.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from houghforest.data import boxes
 from houghforest.data.arrays import Bools, Floats
 from houghforest.metrics.matching import Matches
+from houghforest.metrics.overlap import best_overlap
 
 LEAST_OBJECTS = 30
 MOSTLY_LABELLED = 0.85
@@ -21,8 +21,10 @@ LEVEL = 0.8
 NEAR_MISS = 0.3
 
 
-def unlabelled_objects(matches: Sequence[Matches]) -> list[Floats]:
-    """For each image, the boxes of out-of-fold detections that are probably objects unlabelled."""
+def unlabelled_objects(verdicts: Mapping[int, Matches]) -> dict[int, Floats]:
+    """By image, where it has any: the out-of-fold boxes that are probably objects unlabelled."""
+    if not (matches := list(verdicts.values())):
+        return {}
     strays = [_strays(m) for m in matches]
     scores = np.concatenate([m.found.confidence for m in matches])
     classes = np.concatenate([m.found.class_id for m in matches])
@@ -34,12 +36,13 @@ def unlabelled_objects(matches: Sequence[Matches]) -> list[Floats]:
         ranked = order[((hits | stray) & (classes == class_id))[order]]
         suspected[ranked[~hits[ranked]][: _missing(hits[ranked], count)]] = True
     per_image = np.split(suspected, np.cumsum([len(m.found) for m in matches])[:-1])
-    return [m.found.xyxy[own] for m, own in zip(matches, per_image, strict=True)]
+    pairs = zip(verdicts.items(), per_image, strict=True)
+    return {image: m.found.xyxy[own] for (image, m), own in pairs if own.any()}
 
 
 def _strays(matches: Matches) -> Bools:
     """False alarms that are far from every label, and so are not just badly placed."""
-    overlap = boxes.iou(matches.found.xyxy, matches.sample.objects.xyxy).max(1, initial=0)
+    overlap = best_overlap(matches.found.xyxy, matches.sample.objects.xyxy)[0]
     return matches.judged & ~matches.hit & (overlap < NEAR_MISS)
 
 

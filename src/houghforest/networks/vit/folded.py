@@ -46,6 +46,14 @@ class Block(NamedTuple):
         )
 
 
+class Patches(NamedTuple):
+    """A row of bytes for each token, and the matrices that resample the learned positions."""
+
+    pixels: Array
+    down: Floats
+    across: Floats
+
+
 class Embedding(NamedTuple):
     """From pixels to the stream.
 
@@ -75,11 +83,11 @@ class Embedding(NamedTuple):
         )
         return cls(*(part.astype(np.float32) for part in parts))
 
-    def __call__(self, patches: Array, down: Floats, across: Floats) -> Floats:
-        """The stream before the first block. `down` and `across` resample the positions."""
-        width = self.leading.shape[1]
+    def __call__(self, patches: Patches) -> Floats:
+        """The stream before the first block."""
+        (pixels, down, across), width = patches, self.leading.shape[1]
         positions = across @ (down @ self.positions).reshape(len(down), -1, width)
-        own = patches.astype(np.float32) @ self.patches + positions.reshape(-1, width)
+        own = pixels.astype(np.float32) @ self.patches + positions.reshape(-1, width)
         return np.concatenate([self.leading, own])
 
 

@@ -11,7 +11,7 @@ from houghforest.jit import cpu_features
 from houghforest.networks.layer import Layer
 from houghforest.networks.vit import kernels
 from houghforest.networks.vit.attention import GLOBAL_TOKENS, Windows
-from houghforest.networks.vit.folded import Block
+from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.vit.products import least_steps, panels
 from houghforest.networks.vit.transformer import NOTHING, forward
 
@@ -28,9 +28,9 @@ def is_fastest() -> bool:
     return "avx2" in features and not features & {"avxvnni", "avx512vnni"}
 
 
-def build(blocks: Iterable[Block]) -> dict[str, Array]:
+def build(embedding: Embedding, blocks: Iterable[Block]) -> dict[str, Array]:
     """The arrays that `Transformer` takes."""
-    return {
+    return embedding._asdict() | {
         f"{index}.{name}.{part}": array
         for index, block in enumerate(blocks)
         for name, layer in block._asdict().items()
@@ -46,12 +46,14 @@ def pack(layer: Layer) -> Packed:
 class Transformer:
     def __init__(self, arrays: Mapping[str, Array], taps: Sequence[int], threads: int) -> None:
         self._taps, self._threads = taps, threads
+        self._embedding = Embedding(*(arrays[part] for part in Embedding._fields))
         self._blocks = [
             [[_aligned(arrays[f"{i}.{name}.{part}"]) for part in PARTS] for name in Block._fields]
             for i in range(max(taps))
         ]
 
-    def __call__(self, stream: Floats, windows: Windows) -> Array:
+    def __call__(self, patches: Patches, windows: Windows) -> Array:
+        stream = self._embedding(patches)
         with ThreadPoolExecutor(self._threads) as pool:
             ops = Operations(windows, self._threads, pool.map if self._threads > 1 else map)
             return np.hstack(list(forward(ops, stream, self._blocks, self._taps)))

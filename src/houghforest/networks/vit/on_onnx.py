@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from houghforest.data.arrays import Array, Floats
+from houghforest.data.arrays import Array
 from houghforest.networks.graph import MICROSOFT, Graph
 from houghforest.networks.layer import Layer
 from houghforest.networks.session import Session
 from houghforest.networks.vit.attention import GLOBAL_TOKENS, Windows
-from houghforest.networks.vit.folded import Block
+from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.vit.transformer import (
     GELU,
     HEAD_WIDTH,
@@ -20,14 +20,17 @@ from houghforest.networks.vit.transformer import (
     forward,
 )
 
+FLOAT = 1
+"""ONNX's number for float32."""
+
 
 def build(
-    blocks: Iterable[Block], width: int, taps: Sequence[int], quantised: bool
+    embedding: Embedding, blocks: Iterable[Block], taps: Sequence[int], quantised: bool
 ) -> dict[str, Array]:
     """The arrays that `Transformer` takes."""
     graph = Graph(quantised)
-    stream = graph.input("stream", np.float32, None, width)
-    tapped = forward(_Operations(graph, width), stream, blocks, taps)
+    ops = _Operations(graph, embedding.leading.shape[1])
+    tapped = forward(ops, ops.embed(embedding), blocks, taps)
     return {"graph": graph.serialised(graph.op("Concat", *tapped, axis=-1))}
 
 
@@ -35,8 +38,8 @@ class Transformer:
     def __init__(self, arrays: Mapping[str, Array], threads: int, device: str) -> None:
         self._session = Session(arrays["graph"], threads, device)
 
-    def __call__(self, stream: Floats, windows: Windows) -> Array:
-        return self._session(stream=stream, **windows._asdict())[0]
+    def __call__(self, patches: Patches, windows: Windows) -> Array:
+        return self._session(**patches._asdict(), **windows._asdict())[0]
 
 
 class _Operations:
@@ -51,6 +54,16 @@ class _Operations:
         weights = self.op("Unsqueeze", graph.input("weights", np.float32, None, None), [1, 2])
         shape = self.op("Concat", [1, 1], self.op("Shape", self.queries, start=1), [1], axis=0)
         self.bias = self.op("Expand", weights, shape)
+
+    def embed(self, embedding: Embedding) -> str:
+        """`embedding(patches)`. NumPy would round otherwise, and so shift saved models' results."""
+        op, graph, side = self.op, self.graph, len(embedding.positions)
+        down, across = (graph.input(name, np.float32, None, None) for name in ("down", "across"))
+        pixels = op("Cast", graph.input("pixels", np.uint8, None, None), to=FLOAT)
+        rows = op("Reshape", op("MatMul", down, embedding.positions), [-1, side, self.width])
+        positions = op("Reshape", op("MatMul", across, rows), [-1, self.width])
+        own = op("Add", op("MatMul", pixels, embedding.patches), positions)
+        return op("Concat", embedding.leading, own, axis=0)
 
     def linear(self, x: str, layer: Layer, first: int = NOTHING, plus: str | None = None) -> str:
         ways = {NOTHING: self.graph.linear, NORM: self._norm_linear, GELU: self.graph.gelu_linear}

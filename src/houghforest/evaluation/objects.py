@@ -1,0 +1,229 @@
+"""Scores a model on labelled images."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from houghforest.data import Dataset, Problem, Raster, Sample
+from houghforest.data.notebook import html_table
+from houghforest.detector import Detector
+from houghforest.errors import InputError, InputWarning, check_type
+from houghforest.evaluation.pixels import PixelEvaluation, evaluate_pixels
+from houghforest.evaluation.scoring import require_shared_class, score_each
+from houghforest.metrics import counting
+from houghforest.metrics.matching import Matches, match
+from houghforest.metrics.precision import Curve, curves
+from houghforest.runtime import Progress, silent, thread_count
+from houghforest.segmenter import Segmenter
+from houghforest.settings import StatedScale
+
+FALSE_ALARMS_PER_IMAGE = (0.1, 0.3, 0.4, 1.0)
+"""The rates at which the Hough forest literature quotes recall."""
+
+TITLES = {
+    "ap50": "AP50",
+    "ap": "AP",
+    "mask_ap50": "mask AP50",
+    "mask_ap": "mask AP",
+    "precision": "precision",
+    "recall": "recall",
+    "count_error": "count error",
+}
+"""The fractions that tables show."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How a model did. Scores are fractions from 0 to 1.
+
+    Attributes:
+        matches: For each image, every detection however weak, and its verdict.
+        thresholds: The confidence from which each class is counted.
+        mask_matches: The verdicts on the masks, where they were asked for.
+        problems: The images that are not scored: they could not be read, or were trained on.
+    """
+
+    matches: Sequence[Matches]
+    thresholds: Mapping[str, float]
+    mask_matches: Sequence[Matches] = ()
+    problems: Sequence[Problem] = ()
+
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        """Precision against recall, for each class that has labelled objects."""
+        return curves(self.matches)
+
+    @cached_property
+    def counts(self) -> counting.Counts:
+        """The true and the predicted count of each class in each image."""
+        return counting.count(self.matches, self.thresholds)
+
+    @cached_property
+    def per_class(self) -> dict[str, dict[str, Any]]:
+        """The scores of each class that has labelled objects."""
+        return {name: self._scores([name], self.counts.of(name)) for name in self.curves}
+
+    @cached_property
+    def overall(self) -> dict[str, Any]:
+        """The scores of all classes together. Average precisions are means over the classes."""
+        return self._scores(list(self.curves), self.counts)
+
+    @property
+    def ap50(self) -> float:
+        """COCO's average precision at IoU 0.5, with no cap on detections."""
+        return self.overall["ap50"]
+
+    @property
+    def ap(self) -> float:
+        """The same, averaged over IoU 0.5 to 0.95."""
+        return self.overall["ap"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as `evaluate --json` prints it."""
+        bins = counting.reliability(self.matches)
+        return {
+            "images": len(self.matches),
+            **self.overall,
+            "calibration_error": counting.calibration_error(bins),
+            "reliability": [each._asdict() for each in bins],
+            "thresholds": dict(self.thresholds),
+            "per_class": self.per_class,
+            "problems": [problem._asdict() for problem in self.problems],
+        }
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of a summary in percent, with a last row for several classes."""
+        keys = [key for key in TITLES if key in self.overall]
+        scores = list(self.per_class.items())
+        if len(scores) > 1 or self.overall != scores[0][1]:
+            scores.append(("all", self.overall))
+        rows = [
+            [name, str(s["objects"]), str(s["found"])]
+            + [f"{100 * s[key]:.1f}" if key in s else "-" for key in keys]
+            for name, s in scores
+        ]
+        return ["class", "labelled", "found", *(TITLES[key] for key in keys)], rows
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: AP50 {self.ap50:.3f}, AP {self.ap:.3f}, {len(self.matches)} images>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{len(self.matches)} images; scores in percent", *self.table())
+
+    @cached_property
+    def _mask_curves(self) -> dict[str, Curve]:
+        return curves(self.mask_matches)
+
+    def _scores(self, names: list[str], counts: counting.Counts) -> dict[str, Any]:
+        boxes = [self.curves[name] for name in names]
+        scores = {
+            "objects": int(counts.labelled.sum()),
+            "found": int(counts.found.sum()),
+            "ap50": _mean(curve.ap50 for curve in boxes),
+            "ap": _mean(curve.ap for curve in boxes),
+            "voc_ap": _mean(curve.voc_ap for curve in boxes),
+            "recall_at_fppi": {
+                str(rate): _mean(curve.recall_at(rate) for curve in boxes)
+                for rate in FALSE_ALARMS_PER_IMAGE
+            },
+            "precision": counts.precision,
+            "recall": counts.recall,
+            "count_error": counts.error,
+            "median_count_error": counts.median_error,
+            "count_bias": counts.bias,
+        }
+        if masks := [self._mask_curves[name] for name in names if name in self._mask_curves]:
+            scores["mask_ap50"] = _mean(curve.ap50 for curve in masks)
+            scores["mask_ap"] = _mean(curve.ap for curve in masks)
+        return scores
+
+
+@overload
+def evaluate(
+    model: Detector,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
+) -> Evaluation: ...
+@overload
+def evaluate(
+    model: Segmenter,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
+) -> PixelEvaluation: ...
+def evaluate(
+    model: Detector | Segmenter,
+    dataset: Dataset,
+    *,
+    masks: bool = False,
+    scale: StatedScale = None,
+    progress: Progress = silent,
+) -> Evaluation | PixelEvaluation:
+    """Score a model on a dataset's test split, or its validation split, or else all of it.
+
+    Classes are matched by name. An image that cannot be read, or that the model was trained on, is
+    left out with a warning. `scale` is as for `Detector.predict`.
+    """
+    check_type("model", model, Detector | Segmenter, "a Detector or a Segmenter, as load gives")
+    check_type("dataset", dataset, Dataset, "a Dataset from read_dataset")
+    dataset = _held_out(dataset)
+    if not isinstance(model, Segmenter):
+        return _evaluate_objects(model, dataset, masks, scale, progress)
+    if scale is not None:
+        raise InputError("an rfrf model sees each image whole, and takes no scale")
+    return evaluate_pixels(model, dataset, progress)
+
+
+def _evaluate_objects(
+    model: Detector, dataset: Dataset, masks: bool, scale: StatedScale, progress: Progress
+) -> Evaluation:
+    _check_labels(model, dataset, masks)
+    model.check(0, scale)
+    model.prepare()
+    # Where there are fewer images than threads, such as one mosaic, each gets several.
+    finder = model.on_threads(max(thread_count(model.jobs) // len(dataset), 1))
+
+    def judge(sample: Sample, raster: Raster) -> tuple[Matches, Matches | None]:
+        found = finder.predict(raster, confidence=0, masks=masks, scale=scale)
+        boxes = replace(found, outlines=None)
+        by_mask = replace(match(found, sample, masks=True), found=boxes) if masks else None
+        return match(boxes, sample), by_mask
+
+    verdicts, problems = score_each(judge, model, dataset, progress)
+    matches, mask_matches = [box for box, _ in verdicts], [mask for _, mask in verdicts if mask]
+    result = Evaluation(matches, dict(model.thresholds), mask_matches, problems)
+    if not result.curves:
+        raise InputError(f"{dataset.source}: no image with labelled objects could be read")
+    return result
+
+
+def _held_out(dataset: Dataset) -> Dataset:
+    """`dataset.for_testing()`, with its missing images too, so that each is reported."""
+    splits = {sample.split for sample in dataset.for_testing()}
+    return replace(dataset, samples=[sample for sample in dataset if sample.split in splits])
+
+
+def _check_labels(model: Detector, dataset: Dataset, masks: bool) -> None:
+    labels = [sample.objects[~sample.crowd] for sample in dataset]
+    names = {name for objects in labels for name in objects.class_name}
+    if not names:
+        raise InputError(f"{dataset.source} has no labelled objects to score against")
+    require_shared_class(dataset, sorted(names), model.classes)
+    if masks and all(o is None for objects in labels for o in objects.outlines or ()):
+        raise InputError(f"{dataset.source} has only boxes, so masks cannot be scored")
+    if unknown := sorted(names - set(model.classes)):
+        message = f"The model does not know {', '.join(unknown)}; every such object is a miss"
+        warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def _mean(values: Iterable[float]) -> float:
+    return float(np.mean(list(values)))

@@ -1,1 +1,0 @@
-"""Models that compose the stages, and their file."""

@@ -1,0 +1,68 @@
+"""What each level of effort spends."""
+
+from typing import NamedTuple
+
+from houghforest.networks.dinov2 import Backbone
+from houghforest.networks.weights import BASE
+from houghforest.tiling.pyramid import Layout
+from houghforest.tiling.scale import Resolution
+from houghforest.training.views import Budget
+
+
+class Effort(NamedTuple):
+    """What one level of `effort` spends.
+
+    Attributes:
+        trees: In the default forest.
+        steps: The least and the most for a refiner. The rescorer takes the least.
+        published: The trees in each published forest, and a factor on the samples of each tree.
+        classic_layout: Takes the place of `resolution` for classic features...
+        classic_budget: ...and this that of `budget`.
+    """
+
+    resolution: Resolution
+    budget: Budget
+    backbone: Backbone
+    trees: int
+    steps: tuple[int, int]
+    rescan: bool
+    published: tuple[int, float]
+    classic_layout: Layout
+    classic_budget: Budget
+
+
+EFFORTS = {
+    "fast": Effort(
+        Resolution(130, 1.4, 4.2),
+        Budget(200_000, 0.5, (2000, 10_000)),
+        Backbone(taps=(4, 8)),
+        trees=6,
+        steps=(150, 300),
+        rescan=False,
+        published=(12, 0.4),
+        classic_layout=Layout(Resolution(3000, 7, 12), 1.32, 200),
+        classic_budget=Budget(400_000, 1, (50_000, 150_000)),
+    ),
+    "balanced": Effort(
+        Resolution(600, 2.2, 8.5),
+        Budget(600_000, 0.5, (6000, 36_000)),
+        Backbone(),
+        trees=9,
+        steps=(350, 1200),
+        rescan=True,
+        published=(12, 1.0),
+        classic_layout=Layout(Resolution(6000, 9, 16), 1.26, 200),
+        classic_budget=Budget(1_000_000, 1, (150_000, 400_000)),
+    ),
+    "best": Effort(
+        Resolution(900, 2.2, 11.0),
+        Budget(400_000, 1.0, (16_000, 72_000)),
+        Backbone(window=10, release=BASE),
+        trees=18,
+        steps=(600, 2000),
+        rescan=True,
+        published=(24, 2.0),
+        classic_layout=Layout(Resolution(12_000, 12, 20), 1.19, 200),
+        classic_budget=Budget(2_000_000, 1, (400_000, 1_000_000)),
+    ),
+}

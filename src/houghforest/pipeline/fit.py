@@ -1,0 +1,99 @@
+"""Training a detector, from the dataset to the calibrated model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from houghforest.data import Dataset
+from houghforest.data.arrays import Floats
+from houghforest.pipeline.methods import Method, method_for, suited
+from houghforest.pipeline.model import Model
+from houghforest.runtime import Runtime
+from houghforest.settings import Settings
+from houghforest.stages import Features, Head, Proposer
+from houghforest.tiling.rescan import Rescan
+from houghforest.tiling.tiles import Tiling
+from houghforest.training.calibration import Calibration
+from houghforest.training.images import TrainingImages, require_objects
+from houghforest.training.summary import summarise
+from houghforest.training.training_set import OutOfFold, TrainingSet
+from houghforest.training.unlabelled import unlabelled_objects
+from houghforest.training.views import plan_views
+
+
+def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
+    """Train on every sample of `dataset`."""
+    random = np.random.default_rng(settings.seed)
+    chosen = suited(settings, dataset, runtime.weights)
+    method = method_for(chosen)
+    tiling, features, training = extract_features(dataset, chosen, runtime, random)
+    images = training.images
+
+    proposer, heads, found = train_stages(method, training, runtime, random)
+    matches = training.matches(found, method.suppression)
+    if unlabelled := unlabelled_objects(matches):
+        training = _ignoring(training, unlabelled)
+        proposer, heads, found = train_stages(method, training, runtime, random)
+        matches = training.matches(found, method.suppression)
+    calibration = Calibration.learn(matches.values(), training.class_count)
+    matches = {i: replace(m, found=calibration.applied(m.found)) for i, m in matches.items()}
+    thresholds = np.ones(len(dataset.classes))  # A class without objects is never found.
+    thresholds[images.class_ids] = calibration.thresholds
+
+    return Model(
+        settings=settings,
+        method=chosen.method,
+        classes=dataset.classes,
+        category_ids=dataset.category_ids,
+        thresholds=tuple(thresholds.tolist()),
+        class_ids=images.class_ids,
+        intensity=images.intensity,
+        tiling=tiling,
+        features=features,
+        proposer=proposer,
+        heads=heads,
+        suppression=method.suppression,
+        calibration=calibration,
+        rescan=Rescan.learn(images.objects, tiling) if method.rescan else None,
+        outliner=method.outliner(training, found, runtime, random) if method.outliner else None,
+        record=images.record(training.symmetry),
+        summary=summarise(training, matches, unlabelled),
+    )
+
+
+def extract_features(
+    dataset: Dataset, settings: Settings, runtime: Runtime, random: Generator
+) -> tuple[Tiling, Features, TrainingSet]:
+    """The slow half of training, which a change of labels need not repeat."""
+    method = method_for(settings)
+    for network in method.networks:
+        runtime.alone.network(network)
+    images = TrainingImages.read(dataset, settings.channels, runtime, random)
+    require_objects(images.dataset)
+    learned = method.tiling(images.objects)
+    # Training looks at the sizes of its own objects, whatever sizes are to be searched for.
+    tiling = learned.searching(settings.object_size) if settings.object_size else learned
+    training = plan_views(images, learned, method.budget, settings.mirror, random)
+    features, grids = method.features(training, runtime, random)
+    return tiling, features, replace(training, grids=grids)
+
+
+def train_stages(
+    method: Method, training: TrainingSet, runtime: Runtime, random: Generator
+) -> tuple[Proposer, tuple[Head, ...], OutOfFold]:
+    """Each head learns from what the stage before it found out of fold."""
+    proposer, found = method.proposer(training, runtime, random)
+    heads = []
+    for train in method.heads:
+        head, found = train(training, found, runtime, random)
+        heads.append(head)
+    return proposer, tuple(heads), found
+
+
+def _ignoring(training: TrainingSet, areas: Mapping[int, Floats]) -> TrainingSet:
+    samples = list(training.images.dataset)
+    for image, more in areas.items():
+        samples[image] = replace(samples[image], ignore=np.vstack([samples[image].ignore, more]))
+    return training.relabelled(samples)

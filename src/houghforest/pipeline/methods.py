@@ -1,0 +1,139 @@
+"""Which stages make up each method. No other place tells the methods apart."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from houghforest.data import Dataset, Detections
+from houghforest.errors import InputWarning
+from houghforest.features.classic import CELL, ClassicFeatures
+from houghforest.features.tokens import TokenFeatures
+from houghforest.field.instances import FieldInstances
+from houghforest.field.training import MOST_IMAGES
+from houghforest.heads.box_head import BoxHead
+from houghforest.masks.outliner import FieldOutliner
+from houghforest.networks.dinov2 import PATCH, Backbone
+from houghforest.networks.weights import BASE, RELEASES
+from houghforest.pipeline.efforts import EFFORTS
+from houghforest.regions.features import RegionFeatures
+from houghforest.runtime import Runtime
+from houghforest.settings import Settings
+from houghforest.stages import Features, Head, Outliner, Proposer
+from houghforest.tiling.pyramid import Layout
+from houghforest.tiling.scale import Resolution, are_crops
+from houghforest.tiling.suppression import NO_SUPPRESSION, Suppression
+from houghforest.tiling.tiles import Tiling
+from houghforest.tiling.views import Grid
+from houghforest.tiling.whole import WholeImage
+from houghforest.training.images import classes_with_objects
+from houghforest.training.training_set import OutOfFold, TrainingSet
+from houghforest.training.views import Budget
+from houghforest.voting.hough_forest import HoughForest
+from houghforest.voting.published.grouped import Grouping
+from houghforest.voting.published.hough_spaces import PublishedForests
+from houghforest.voting.published.independent import Patches, Tokens
+
+MANY_CLASSES = 4
+"""From here on `balanced` takes the base backbone, which is far better at telling classes apart."""
+
+GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3, depth=10)}
+"""A token sees far more than a patch, and a window must stay smaller than an object."""
+
+TOKEN_PYRAMID = 1.6, 80
+"""The ratio and tile of the pyramid that learned features use when object sizes are given."""
+
+TrainProposer = Callable[[TrainingSet, Runtime, Generator], tuple[Proposer, OutOfFold]]
+TrainHead = Callable[[TrainingSet, OutOfFold, Runtime, Generator], tuple[Head, OutOfFold]]
+
+
+class Method(NamedTuple):
+    """The stages of a detector, each as the function that trains it.
+
+    Attributes:
+        networks: The pretrained ones that they need, to load before any slow work.
+        rescan: Whether doubtful tiles may be searched again.
+    """
+
+    networks: Sequence[Backbone]
+    tiling: Callable[[Sequence[Detections]], Tiling]
+    budget: Budget
+    features: Callable[[TrainingSet, Runtime, Generator], tuple[Features, list[Grid]]]
+    proposer: TrainProposer
+    heads: Sequence[TrainHead] = ()
+    suppression: Suppression = NO_SUPPRESSION
+    rescan: bool = False
+    outliner: Callable[[TrainingSet, OutOfFold, Runtime, Generator], Outliner] | None = None
+
+
+def method_for(settings: Settings) -> Method:
+    """Raises `InputError` for settings that a stage cannot take."""
+    return _random_field(settings) if settings.on_regions else _voting(settings)
+
+
+def suited(settings: Settings, dataset: Dataset, weights: Path | None = None) -> Settings:
+    """With the choices made that depend on the data, and on the weights that the user has."""
+    # Crops show nothing around an object, and refinement would learn only their borders.
+    if settings.method == "full" and are_crops([sample.objects for sample in dataset]):
+        message = "the boxes fill their images, which teaches no refinement; training `combined`"
+        warnings.warn(f"{dataset.source}: {message}", InputWarning, stacklevel=2)
+        return replace(settings, method="combined")
+    if settings.backbone or not settings.is_default or settings.effort != "balanced":
+        return settings
+    base = BASE.seems_in(weights) if weights else len(classes_with_objects(dataset)) >= MANY_CLASSES
+    return replace(settings, backbone="base" if base else "small")
+
+
+def _random_field(settings: Settings) -> Method:
+    backbone, whole = Backbone() if settings.features == "dinov2" else None, WholeImage()
+    return Method(
+        networks=[backbone] if backbone else [],
+        tiling=lambda _: whole,
+        budget=Budget(MOST_IMAGES * whole.long_side[0] * whole.long_side[1]),
+        features=partial(RegionFeatures.train, backbone=backbone),
+        proposer=partial(FieldInstances.train, variant=settings.variant),
+    )
+
+
+def _voting(settings: Settings) -> Method:
+    effort, classic = EFFORTS[settings.effort], settings.features == "classic"
+    backbone = effort.backbone
+    if settings.backbone:
+        backbone = replace(backbone, release=RELEASES[settings.backbone])
+    layout: Resolution | Layout = effort.classic_layout if classic else effort.resolution
+    if settings.object_size:
+        layout = layout if isinstance(layout, Layout) else Layout(layout, *TOKEN_PYRAMID)
+        layout = layout._replace(in_pixels=True)
+    features = ClassicFeatures.train if classic else partial(TokenFeatures.train, backbone=backbone)
+    default, full = partial(HoughForest.train, trees=effort.trees), settings.method == "full"
+    return Method(
+        networks=[] if classic else [backbone],
+        tiling=partial(layout.scale, cell=CELL if classic else PATCH),
+        budget=effort.classic_budget if classic else effort.budget,
+        features=partial(features, use_depth=settings.use_depth),
+        proposer=default if settings.is_default else _published(settings),
+        heads=[partial(BoxHead.train, steps=effort.steps)] if full else [],
+        suppression=Suppression(),
+        # The levels of a pyramid cover all the sizes.
+        rescan=effort.rescan and full and isinstance(layout, Resolution),
+        outliner=FieldOutliner.train,
+    )
+
+
+def _published(settings: Settings) -> TrainProposer:
+    (trees, factor), usual = EFFORTS[settings.effort].published, GROUPINGS[settings.features]
+    window, depth = settings.window or usual.window, settings.leaf_depth or usual.depth
+    questions = Patches if settings.features == "classic" else Tokens
+    return partial(
+        PublishedForests.train,
+        questions=questions(int(questions.samples * factor)),
+        trees=trees,
+        grouping=None
+        if settings.method == "independent"
+        else Grouping(window, depth, settings.oblique),
+        weight={"independent": 0.0, "grouped": 1.0}.get(settings.method),
+    )

@@ -1,0 +1,96 @@
+"""Everything that a detector has learned, which is also what its file holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from houghforest.data import Detections
+from houghforest.data.arrays import Ints, expect
+from houghforest.settings import MethodName, Settings
+from houghforest.stages import Features, Head, Learner, Outliner, Proposer, Stage
+from houghforest.storage.schema import stored
+from houghforest.tiling.intensity import Intensity
+from houghforest.tiling.rescan import Rescan
+from houghforest.tiling.results import TileResult
+from houghforest.tiling.suppression import Suppression
+from houghforest.tiling.tiles import Tiling
+from houghforest.training.calibration import Calibration
+from houghforest.training.record import TrainingRecord
+from houghforest.training.summary import Summary
+
+
+@stored(
+    "settings method classes category_ids thresholds class_ids intensity tiling features proposer "
+    "heads suppression calibration rescan outliner record summary",
+    "detector",
+)
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained detector: its stages, in the order in which they run.
+
+    Attributes:
+        settings: As the user gave them.
+        method: The one that was trained, which the data may have changed.
+        classes: All that the dataset declared, with their `category_ids`.
+        thresholds: For each of them: the calibration's, unless the user has set another.
+        class_ids: Those that had objects. The stages and the record count classes along this.
+    """
+
+    settings: Settings
+    method: MethodName
+    classes: tuple[str, ...]
+    category_ids: tuple[int, ...] | None
+    thresholds: tuple[float, ...]
+    class_ids: Ints
+    intensity: Intensity
+    tiling: Tiling
+    features: Features
+    proposer: Proposer
+    heads: tuple[Head, ...]
+    suppression: Suppression
+    calibration: Calibration
+    rescan: Rescan | None
+    outliner: Outliner | None
+    record: TrainingRecord
+    summary: Summary
+
+    def __post_init__(self) -> None:
+        count = len(self.calibration.shifts)
+        expect(self.class_ids, np.int32, count)
+        named = np.isin(self.class_ids, range(len(self.classes))).all()
+        named &= np.isin(self.record.class_id, range(count)).all()
+        lengths = len(self.thresholds), len(self.category_ids or self.classes)
+        if not named or {*lengths} != {len(self.classes)}:
+            raise ValueError("its classes do not fit each other")
+        widths = self.features.widths(len(self.intensity.low), self.tiling.cell)
+        for stage in self._learners:
+            stage.check(widths, count)
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [self.features, *self._learners]
+
+    @property
+    def learned_classes(self) -> tuple[str, ...]:
+        return tuple(self.classes[i] for i in self.class_ids)
+
+    def detections(self, results: Iterable[TileResult], size: tuple[int, int]) -> Detections:
+        """Every detection of `learned_classes` in an image, however weak, strongest first."""
+        found = self.calibration.applied(
+            self.suppression.merge(results, size, self.learned_classes)
+        )
+        return found[np.argsort(-found.confidence, kind="stable")]
+
+    def facts(self) -> dict[str, Any]:
+        """The stages' part of `Detector.describe`."""
+        facts = {"backbone": None, **self.tiling.facts(), "uses_depth": self.features.needs_depth}
+        facts |= {"mirrored": self.record.mirrored, "turned": self.record.turned}
+        for stage in self.stages:
+            facts |= stage.facts(self.learned_classes)
+        return facts
+
+    @property
+    def _learners(self) -> list[Learner]:
+        return [self.proposer, *self.heads, *([self.outliner] if self.outliner else [])]

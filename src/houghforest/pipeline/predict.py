@@ -1,0 +1,41 @@
+"""Prediction, from the image to its detections. `Search` runs the stages on each tile."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from houghforest.data import Crop, Detections, Raster
+from houghforest.data.arrays import Floats
+from houghforest.masks.exclusive import CHECKED, share_out
+from houghforest.pipeline.model import Model
+from houghforest.pipeline.scale_choice import choose_scale
+from houghforest.pipeline.search import Search
+from houghforest.runtime import Runtime
+from houghforest.settings import StatedScale
+
+
+def predict(
+    model: Model, raster: Raster, least: Floats, masks: bool, stated: StatedScale, runtime: Runtime
+) -> Detections:
+    """The detections that reach the `least` confidence of their class, strongest first."""
+    search, outliner, least = Search(model, raster, runtime), model.outliner, least[model.class_ids]
+    scale = choose_scale([search], stated)
+    # A tile's features are dropped as it passes. What is kept is smaller than its pixels.
+    results = [outliner.condense(x) if outliner else x for x in search.results(search.tiles(scale))]
+    found = model.detections(results, raster.size)
+    # Most detections are too weak to matter, and a mosaic has very many.
+    found = found[found.confidence >= min(least.min(), CHECKED)]
+    if outliner:
+        wanted, learned = found.confidence >= least[found.class_id], model.calibration.thresholds
+        found = share_out(outliner, search.picture, found, results, learned, wanted, masks, runtime)
+
+    order = np.argsort(-found.confidence, kind="stable")
+    found = found[order[found.confidence[order] >= least[found.class_id[order]]]]
+    outlines = [mask and _with_data(mask, raster) for mask in found.crops] if masks else None
+    class_id = model.class_ids[found.class_id]
+    return replace(found, class_id=class_id, classes=model.classes, outlines=outlines, scale=scale)
+
+
+def _with_data(mask: Crop, raster: Raster) -> Crop:
+    valid = raster.part(mask.box).valid if mask.area else None
+    return mask if valid is None else Crop.around(mask.pixels & valid, mask.x, mask.y)

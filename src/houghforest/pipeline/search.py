@@ -1,0 +1,75 @@
+"""Running a model's stages on the tiles of one image, on a budget of threads."""
+
+from collections.abc import Iterator, Sequence
+
+from houghforest.data import Detections, Raster
+from houghforest.errors import InputError
+from houghforest.pipeline.model import Model
+from houghforest.runtime import Runtime, silent
+from houghforest.tiling.results import TileResult
+from houghforest.tiling.tiles import EVERYWHERE, Tile
+from houghforest.tiling.views import Picture
+
+REPORTED_TILES = 16
+"""An image with more tiles takes long enough to show its progress."""
+
+
+class Search:
+    """A model at work on an image. It raises `InputError` for one that the model cannot judge."""
+
+    def __init__(self, model: Model, raster: Raster, runtime: Runtime) -> None:
+        if model.features.needs_depth and raster.depth is None:
+            raise InputError(
+                f"{raster.name}: has no depth map, but the model was trained with depth; put one "
+                "of the same name in a depth/ folder beside images/, or train with --no-depth"
+            )
+        self.model, self.picture, self.runtime = model, Picture.of(raster, model.intensity), runtime
+        self._probed: dict[Tile, list[TileResult]] = {}
+
+    def tiles(self, scale: float | None) -> list[Tile]:
+        """Those that cover the image, if its objects are `scale` times as large as in training."""
+        return self.model.tiling.tiles(self.picture.size, scale)
+
+    def results(self, tiles: Sequence[Tile]) -> Iterator[TileResult]:
+        """One for each tile that holds any data, in order, and those of any rescan."""
+        report = self.runtime.progress if len(tiles) > REPORTED_TILES else silent
+        for done, results in enumerate(self._by_tile(tiles), 1):
+            report("Searching the tiles", done, len(tiles))
+            yield from results
+
+    def probe(self, window: tuple[int, ...], scale: float) -> Detections | None:
+        """What a small window holds, if any data. Its tiles are not searched a second time."""
+        x0, y0, x1, y1 = window
+        own = self.model.tiling.tiles((x1 - x0, y1 - y0), scale)
+        tiles = [tile.within(window, EVERYWHERE) for tile in own]
+        self._probed |= dict(zip(tiles, self._by_tile(tiles), strict=True))
+        results = [result for tile in tiles for result in self._probed[tile]]
+        return self.model.detections(results, self.picture.size) if results else None
+
+    def _by_tile(self, tiles: Sequence[Tile]) -> Iterator[list[TileResult]]:
+        # Threads share out the tiles where a level has several, and otherwise a network's work.
+        shared, alone = self.runtime, self.runtime.alone
+        tiled = len(tiles) > len({tile.level for tile in tiles})
+        outer, inner = (shared, alone) if tiled else (alone, shared)
+        return outer.stream(lambda x: self._probed.get(x) or self._with_rescan(x, inner), tiles)
+
+    def _with_rescan(self, tile: Tile, runtime: Runtime) -> list[TileResult]:
+        model, results = self.model, self._run_stages(tile, runtime)
+        if not (results and model.rescan):
+            return results
+        found = model.detections(results, self.picture.size)
+        if not (finer := model.rescan.tiles(tile, found, model.tiling)):
+            return results
+        first = results[0]._replace(tile=tile._replace(least=model.rescan.longest))
+        return [first, *(result for part in finer for result in self._run_stages(part, runtime))]
+
+    def _run_stages(self, tile: Tile, runtime: Runtime) -> list[TileResult]:
+        """One result, or none for a tile without data."""
+        model, view = self.model, tile.view(self.picture, self.model.tiling.cell)
+        if not view.valid.any():
+            return []
+        grid = model.features.extract(view, runtime)
+        result = TileResult(tile, grid, model.proposer.propose(tile, grid))
+        for head in model.heads:
+            result = result._replace(candidates=head.refine(result, self.picture, runtime))
+        return [result]

@@ -1,0 +1,1 @@
+"""The model file: the names of its parts, reading and writing it, and opening older formats."""

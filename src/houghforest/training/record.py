@@ -1,0 +1,59 @@
+"""What a model remembers of its training images. It holds no pixels."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from houghforest.data import Raster, Sample
+from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.metrics.overlap import best_overlap
+from houghforest.storage.schema import stored
+
+WINDOWS, WINDOW_SIDE = 3, 512
+
+
+def fingerprint(raster: Raster) -> str:
+    """A hash of all an image's pixels or, in a large one, of a grid of windows."""
+    width, height = (min(-(-side // WINDOWS), WINDOW_SIDE) for side in raster.size)
+    corners = np.linspace(0, np.subtract(raster.size, (width, height)), WINDOWS, dtype=int)
+    digest = hashlib.sha256(f"{raster.size[0]} {raster.size[1]}".encode())
+    for x, y in product(*corners.T.tolist()):
+        digest.update(raster.part((x, y, x + width, y + height)).pixels.tobytes())
+    return digest.hexdigest()[:16]
+
+
+@stored("images fingerprints image xyxy class_id mirrored turned", "training record")
+@dataclass(frozen=True, eq=False)
+class TrainingRecord:
+    """The training images, the objects in them, and the orientations that training added.
+
+    Attributes:
+        images: Their names.
+        fingerprints: One for each; none in a model of format 2.
+        image: `(n,)` the image of each object.
+    """
+
+    images: tuple[str, ...]
+    fingerprints: tuple[str, ...]
+    image: Ints
+    xyxy: Floats
+    class_id: Ints
+    mirrored: bool
+    turned: bool
+
+    def __post_init__(self) -> None:
+        expect(self.image, np.int32, None)
+        expect(self.xyxy, np.float32, len(self.image), 4)
+        expect(self.class_id, np.int32, len(self.image))
+        if not np.isin(self.image, np.arange(len(self.images))).all():
+            raise ValueError("a training object lies in no image")
+
+    def saw(self, sample: Sample, raster: Raster) -> bool:
+        """Whether training had these pixels, under any name, unless it labelled other objects."""
+        own = fingerprint(raster)
+        copies = [image for image, known in enumerate(self.fingerprints) if known == own]
+        known, labelled = self.xyxy[np.isin(self.image, copies)], sample.objects.xyxy
+        elsewhere = len(known) and len(labelled) and best_overlap(labelled, known)[0].max() < 0.5
+        return bool(copies) and not elsewhere

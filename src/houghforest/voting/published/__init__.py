@@ -1,0 +1,1 @@
+"""The methods of Srikantha and Gall: independent votes, grouped votes, and their fusion."""
