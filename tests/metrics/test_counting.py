@@ -12,9 +12,13 @@ def test_errors_in_two_images_cancel_in_the_bias_but_not_in_the_error(found, lab
     assert (counts.precision, counts.recall) == (7 / 8, 7 / 8)
 
 
-def test_an_unlabelled_image_sways_the_mean_but_not_the_median(found, labelled):
+def test_the_error_weighs_each_object_alike(found, labelled):
     counts = count([match(found(ROW[:6]), labelled(ROW[:n])) for n in (6, 6, 0)])
-    assert (counts.error, counts.median_error) == (2, 0)
+    assert (counts.error, counts.median_error) == (0.5, 0)
+
+
+def test_finding_nothing_is_an_error_of_everything_however_many_images_are_empty(found, labelled):
+    assert count([match(found([]), labelled(ROW[:n])) for n in (2, 0, 0, 1)]).error == 1
 
 
 def test_errors_in_two_classes_do_not_cancel(found, labelled):

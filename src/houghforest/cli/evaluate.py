@@ -71,7 +71,6 @@ def _print_scores(result: "Evaluation") -> None:
     console.table(*result.table())
     gap = console.percent(result.to_dict()["calibration_error"])
     console.say(
-        "Scores are in percent. The count error is a mean over images.\n"
-        f"The median image is miscounted by {result.counts.median_error:.1%}, and the total by "
-        f"{result.counts.bias:+.1%}.\nConfidence is within {gap} points of the truth, on average."
+        "Scores are in percent. The count error is the images' miscounts over their true count.\n"
+        f"Confidence is within {gap} points of the truth, on average."
     )

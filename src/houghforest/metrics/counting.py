@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data import Detections
-from houghforest.data.arrays import Bools, Floats, Ints
+from houghforest.data.arrays import Bools, Ints
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import class_names
 
@@ -32,23 +32,19 @@ class Counts:
         )
 
     @property
-    def errors(self) -> Floats:
-        """Each image's miscount, as a share of its true count (at least 1).
-
-        Too many of one class do not make up for too few of another.
-        """
-        wrong = np.abs(self.found - self.labelled).sum(1)
-        return wrong / np.maximum(self.labelled.sum(1), 1)
+    def miscounts(self) -> Ints:
+        """For each image. Too many of one class do not make up for too few of another."""
+        return np.abs(self.found - self.labelled).sum(1)
 
     @property
     def error(self) -> float:
-        """The mean of `errors`."""
-        return float(self.errors.mean())
+        """The summed miscount over the summed true count."""
+        return float(self.miscounts.sum() / max(self.labelled.sum(), 1))
 
     @property
     def median_error(self) -> float:
-        """That of the typical image, which a few badly labelled ones do not sway."""
-        return float(np.median(self.errors))
+        """The median over images of the miscount over the true count (at least 1)."""
+        return float(np.median(self.miscounts / np.maximum(self.labelled.sum(1), 1)))
 
     @property
     def bias(self) -> float:
