@@ -8,6 +8,7 @@ from .errors import InputWarning as InputWarning
 from .evaluation.objects import Evaluation as Evaluation
 from .evaluation.objects import evaluate as evaluate
 from .io import read_dataset as read_dataset
+from .io.tables import measure as measure
 from .loading import load as load
 from .report.html import html_report as html_report
 from .report.overlay import overlay as overlay

@@ -41,6 +41,19 @@ def test_measurements_use_the_pixel_size_of_the_file(project, run, scenes):
     assert float(row["width"]) == pytest.approx(float(row["width_px"]) / 4) and row["unit"] == "mm"
 
 
+def test_masks_are_measured_in_their_image_and_numbered_on_its_overlay(project, run):
+    line = "predict cells.safetensors new --masks --measurements a.csv --overlays"
+    assert run(f"{line} plain").status == run(f"{line} numbered --numbers").status == 0
+    for row in rows("a.csv"):
+        red, blue = float(row["band1_mean"]), float(row["band3_mean"])
+        assert (red, blue) == pytest.approx(
+            (215, 60) if row["class"] == "disc" else (60, 220), abs=40
+        )
+        assert 24 < float(row["rect_length_px"]) < 46
+    plain, numbered = (Path(name, "scene2_000.jpg") for name in ("plain", "numbered"))
+    assert plain.read_bytes() != numbered.read_bytes()
+
+
 def test_a_bad_image_is_reported_and_the_rest_are_processed(project, run):
     (project / "new/scene2_001.png").write_bytes(b"not a picture")
     status, _, err = run("predict cells.safetensors new -o found.json --counts counts.csv")

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from houghforest.data import Crop, Detections, Raster, boxes
 from houghforest.report.overlay import draw
 from houghforest.report.pictures import class_colour
 
@@ -21,3 +22,27 @@ def test_a_mask_changes_its_own_pixels_and_the_image_is_left_alone(scenes):
     inside = sample.objects.mask.any(0)
     assert changed[inside].all() and changed[~inside].sum() < 0.2 * inside.sum()
     np.testing.assert_array_equal(sample.read().pixels, before)
+
+
+def squares(*corners):
+    crops = [Crop(x, y, np.ones((60, 60), bool)) for x, y in corners]
+    xyxy, ones = boxes.as_boxes([crop.box for crop in crops]), np.ones(len(crops), int)
+    return Detections(xyxy, 0 * ones, ones, ("cell",), (640, 480), crops)
+
+
+def test_masks_that_touch_differ_in_shade_and_a_lone_one_does_not():
+    corners = (0, 0), (60, 0), (30, 60), (300, 300)
+    picture = draw(Raster(np.full((480, 640, 3), 128, np.uint8)), squares(*corners))
+    first, second, third, lone = (picture[y + 30, x + 30].astype(int) for x, y in corners)
+    gaps = [abs(a - b).sum() for a, b in [(first, second), (first, third), (second, third)]]
+    assert min(gaps) > 30 and (lone == first).all()
+
+
+def test_each_object_bears_its_own_number():
+    def centre(numbers, *corners):
+        return draw(black, squares(*corners), numbers)[110:150, 110:150]
+
+    black = Raster(np.zeros((480, 640, 3), np.uint8))
+    one, two = centre(True, (100, 100), (300, 0)), centre(True, (300, 0), (100, 100))
+    assert centre(False, (100, 100)).max() < 100 < one.max() and (one != two).any()
+    np.testing.assert_array_equal(one, centre(True, (100, 100)))

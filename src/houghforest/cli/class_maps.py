@@ -70,7 +70,8 @@ def write_class_maps(
 
 
 def _checked(outputs: Outputs, model: Segmenter) -> Path | None:
-    if outputs.counts or outputs.measurements or outputs.format not in (None, "labels"):
+    per_object = outputs.counts or outputs.measurements or outputs.numbers
+    if per_object or outputs.format not in (None, "labels"):
         raise InputError(
             "this model gives a class to every pixel and finds no objects, so it takes only "
             "-o FOLDER and --overlays FOLDER"

@@ -35,10 +35,13 @@ class Outputs:
         By default the one that the output's suffix implies; COCO for a folder.
     overlays
         A folder for a picture of each image, and a copy of each video, with its detections.
+    numbers
+        Write each object's number, as in the measurements, on the overlays.
     counts
         A CSV file with a row for each image and a column for each class.
     measurements
-        A CSV file with a row for each object: position, size and, with --masks, area and shape.
+        A CSV file with a row for each object: position, size and, with --masks, shape and
+        brightness.
     pixel_size
         For the measurements, such as 0.65um. By default, what each TIFF file states.
     """
@@ -46,6 +49,7 @@ class Outputs:
     output: Annotated[Path | None, Parameter(alias="-o")] = None
     format: Format | None = None
     overlays: Path | None = None
+    numbers: bool = False
     counts: Path | None = None
     measurements: Path | None = None
     pixel_size: str | None = None
@@ -73,6 +77,8 @@ class Outputs:
             raise InputError("--format needs -o, the file or folder to write")
         if self.pixel_size and not self.measurements:
             raise InputError("--pixel-size needs --measurements, the table that uses it")
+        if self.numbers and not self.overlays:
+            raise InputError("--numbers needs --overlays, the pictures that show them")
         if self.overlays and names_a_file(self.overlays):
             raise InputError(f"{self.overlays}: --overlays needs a folder, and not a file")
         for path in self.paths:
@@ -108,19 +114,21 @@ class Outputs:
                     (self.counts, lambda one: count(one.image.name, one.found, one.image.frame))
                 )
             if self.measurements:
+                from houghforest.data.measurements import band_columns, measure
                 from houghforest.io.tables import object_table, parse_pixel_size
 
                 pixel_size = parse_pixel_size(self.pixel_size) if self.pixel_size else None
-                measure = stack.enter_context(object_table(self.measurements, job.masks, guard))
+                add = stack.enter_context(object_table(self.measurements, guard))
 
                 def measure_objects(one: "Finding") -> None:
-                    measure(one.image.name, one.found, pixel_size or one.pixel_size)
+                    bands = band_columns(one.found, one.read()) if job.masks else {}
+                    add(one.image.name, measure(one.found, pixel_size or one.pixel_size) | bands)
 
                 writers.append((self.measurements, measure_objects))
             if self.overlays:
                 from houghforest.report.overlay_files import overlay_writer
 
-                overlays = overlay_writer(self.overlays, files, job.every, guard)
+                overlays = overlay_writer(self.overlays, files, job.every, guard, self.numbers)
                 writers.append((self.overlays, stack.enter_context(overlays)))
 
             def write(finding: "Finding") -> None:

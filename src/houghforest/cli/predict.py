@@ -151,6 +151,7 @@ def _journal(
         "--every": job.every,
         "--device": job.model.device,
         "--overlays": outputs.overlays and outputs.overlays.resolve(),
+        "--numbers": outputs.numbers,
     }
     return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
 

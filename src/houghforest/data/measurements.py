@@ -1,4 +1,4 @@
-"""The position, size and shape of each object, as the columns of a table."""
+"""The position, size, shape and brightness of each object, as the columns of a table."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from houghforest.data import boxes
 from houghforest.data.arrays import Array
 from houghforest.data.masks import Crop
-from houghforest.data.raster import PixelSize
+from houghforest.data.raster import PixelSize, Raster
 from houghforest.errors import check_type
 
 if TYPE_CHECKING:
@@ -20,7 +20,11 @@ BORDER_SHARE = 0.05
 
 
 class Shape(NamedTuple):
-    """Measures of a mask. `length` and `breadth` are the axes of the ellipse of equal moments."""
+    """Measures of a mask.
+
+    `length`, `breadth` and `angle` are those of the ellipse of equal moments. The `rect_` ones are
+    those of the smallest rotated rectangle that holds every pixel.
+    """
 
     area: float
     perimeter: float
@@ -29,10 +33,14 @@ class Shape(NamedTuple):
     breadth: float
     angle: float
     circularity: float
+    rect_length: float
+    rect_breadth: float
+    rect_angle: float
 
 
 NO_SHAPE = Shape(*[np.nan] * len(Shape._fields))
-UNITLESS = ("angle", "circularity")
+UNITLESS = ("angle", "circularity", "rect_angle")
+BAND_STATISTICS = ("mean", "sum", "sd")
 
 
 def measure(found: "Detections", pixel_size: PixelSize | None = None) -> dict[str, Array]:
@@ -64,6 +72,25 @@ def measure(found: "Detections", pixel_size: PixelSize | None = None) -> dict[st
     return columns | {name: world[name] for name in scaled}
 
 
+def band_columns(found: "Detections", raster: Raster) -> dict[str, Array]:
+    """Each band's mean, sum and standard deviation in each mask, over the pixels with data."""
+    bands = raster.part((0, 0, 1, 1)).pixels.shape[2]
+    table = np.full((bands, len(BAND_STATISTICS), len(found)), np.nan)
+    for index, crop in enumerate(found.crops):
+        if crop is None or not crop.area:
+            continue
+        part = raster.part(crop.box)
+        inside = crop.pixels if part.valid is None else crop.pixels & part.valid
+        if len(values := part.pixels[inside].astype(float)):
+            table[..., index] = np.c_[values.mean(0), values.sum(0), values.std(0)]
+    return dict(zip(band_names(bands), np.concatenate(table), strict=True))
+
+
+def band_names(bands: int) -> list[str]:
+    """The names of `band_columns`."""
+    return [f"band{band + 1}_{name}" for band in range(bands) for name in BAND_STATISTICS]
+
+
 def _sizes(
     found: "Detections", crops: list[Crop | None] | None, spacing: tuple[float, float]
 ) -> dict[str, Array]:
@@ -89,7 +116,22 @@ def shape_of(crop: Crop | None, spacing: tuple[float, float] = (1, 1)) -> Shape:
     # Anticlockwise from the x axis as the image is shown, with y pointing down.
     angle = np.degrees(np.arctan2(-2 * spread[0, 1], spread[0, 0] - spread[1, 1]) / 2)
     circularity = min(4 * np.pi * area / perimeter**2, 1)
-    return Shape(area, perimeter, 2 * np.sqrt(area / np.pi), length, breadth, angle, circularity)
+    diameter, rectangle = 2 * np.sqrt(area / np.pi), _rectangle(crop, spacing)
+    return Shape(area, perimeter, diameter, length, breadth, angle, circularity, *rectangle)
+
+
+def _rectangle(crop: Crop, spacing: tuple[float, float]) -> tuple[float, float, float]:
+    """The long side, short side and angle of the smallest rectangle around the pixels' corners."""
+    import cv2
+
+    hull = cv2.convexHull(np.argwhere(crop.pixels)[:, ::-1].astype(np.int32))
+    corners = (hull.reshape(-1, 1, 2) + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])) * spacing
+    # In pixel widths, since OpenCV's single precision has absolute tolerances.
+    rectangle = cv2.minAreaRect((corners.reshape(-1, 2) / spacing[0]).astype(np.float32))
+    edges = np.diff(cv2.boxPoints(rectangle)[:3].astype(float), axis=0) * spacing[0]
+    short, long = sorted(edges, key=lambda edge: (np.hypot(*edge), abs(edge[0])))
+    degrees = round(np.degrees(np.arctan2(-long[1], long[0])), 3)
+    return np.hypot(*long), np.hypot(*short), 90 - (90 - degrees) % 180
 
 
 def _perimeter(crop: Crop, spacing: tuple[float, float]) -> float:

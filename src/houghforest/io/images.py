@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from houghforest.data import LazyRaster, Raster
+from houghforest.data import Detections, LazyRaster, Raster
 from houghforest.data.arrays import Array, Floats, Ints
-from houghforest.errors import InputError
+from houghforest.errors import InputError, check_type
 from houghforest.io import pictures
 from houghforest.io.files import check_format, reading
 from houghforest.io.limits import check_pixels
@@ -55,6 +55,14 @@ def as_raster(image: ImageLike, depth: DepthLike | None = None) -> Raster:
     if depth is None:
         return raster
     return replace(raster.part((0, 0, *raster.size)), depth=_depth_map(depth, raster))
+
+
+def raster_of(image: ImageLike, found: Detections) -> Raster:
+    """`as_raster`, for the image in which these objects are said to have been found."""
+    check_type("found", found, Detections, "what model.predict returns")
+    if (raster := as_raster(image)).size != found.size:
+        raise InputError(f"{raster.name}: has the size {raster.size}, but found has {found.size}")
+    return raster
 
 
 def read_header(path: Path) -> tuple[tuple[int, int], Orientation]:

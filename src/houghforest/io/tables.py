@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from houghforest.data import Detections, PixelSize, boxes
-from houghforest.data.measurements import measure
+from houghforest.data import Detections, PixelSize, measurements
+from houghforest.data.arrays import Array
 from houghforest.errors import InputError
 from houghforest.io.formats.table import as_text
+from houghforest.io.images import ImageLike, raster_of
 from houghforest.io.output import Guard
 
 _PIXEL_SIZE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?)\s*(?:x\s*(\d*\.?\d+)\s*)?([^\W\d]+)(?:/\w+)?")
@@ -39,7 +40,8 @@ def count_table(
 
     A `timed` table has two more columns, for a third argument: a video frame's number and time.
     """
-    with _rows(path, ["image", *["frame", "seconds"] * timed, *classes], guard) as write:
+    with _rows(path, guard) as write:
+        write(["image", *["frame", "seconds"] * timed, *classes])
 
         def add(image: str, found: Detections, frame: tuple[int, float] | None = None) -> None:
             write([image, *(frame or ["", ""] * timed), *found.counts.values()])
@@ -47,29 +49,43 @@ def count_table(
         yield add
 
 
-@contextmanager
-def object_table(
-    path: Path, masks: bool, guard: Guard
-) -> Iterator[Callable[[str, Detections, PixelSize | None], None]]:
-    """Gives `add(image_name, found, pixel_size)`: a row of measurements for each object."""
-    outlines: list[None] | None = [] if masks else None
-    nothing = Detections(boxes.as_boxes(), np.zeros(0, int), np.zeros(0), (), (0, 0), outlines)
-    names = list(measure(nothing))
-    with _rows(path, ["image", "object", *names], guard) as write:
+def measure(
+    image: ImageLike, found: Detections, pixel_size: PixelSize | None = None
+) -> dict[str, Array]:
+    """The columns of `predict --measurements`, with a row for each object.
 
-        def add(image: str, found: Detections, pixel_size: PixelSize | None) -> None:
-            columns = measure(found, pixel_size)
-            blank = [""] * len(found)
-            for number in range(len(found)):
-                write([image, number + 1, *(columns.get(name, blank)[number] for name in names)])
+    Args:
+        image: The one that was searched. With masks, its values in each are summed up by band.
+        pixel_size: By default, what the file states.
+    """
+    raster = raster_of(image, found)
+    columns = measurements.measure(found, pixel_size or raster.pixel_size)
+    return columns if found.outlines is None else columns | measurements.band_columns(found, raster)
+
+
+@contextmanager
+def object_table(path: Path, guard: Guard) -> Iterator[Callable[[str, dict[str, Array]], None]]:
+    """Gives `add(image_name, columns)`: a row of measurements for each object."""
+    names: list[str] = []
+    with _rows(path, guard) as write:
+
+        def add(image: str, columns: dict[str, Array]) -> None:
+            if not names:
+                # Grey images may be mixed with colour ones. A model takes no other mixture.
+                colour = measurements.band_names(3) if "band1_mean" in columns else []
+                is_grey = "band2_mean" not in columns
+                names.extend(dict.fromkeys([*columns, *colour * is_grey]))
+                write(["image", "object", *names])
+            blank = [""] * len(columns["class"])
+            rows = zip(*(columns.get(name, blank) for name in names), strict=True)
+            for number, row in enumerate(rows, 1):
+                write([image, number, *row])
 
         yield add
 
 
 @contextmanager
-def _rows(
-    path: Path, header: list[str], guard: Guard
-) -> Iterator[Callable[[Iterable[object]], None]]:
+def _rows(path: Path, guard: Guard) -> Iterator[Callable[[Iterable[object]], None]]:
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path}: a table is written as CSV; name a .csv file")
     # Without the byte order mark, Excel garbles "µm" and every other name outside ASCII.
@@ -78,15 +94,11 @@ def _rows(
         temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
     ):
         table = csv.writer(file)
-
-        def write(row: Iterable[object]) -> None:
-            table.writerow(map(_cell, row))
-
-        write(header)
-        yield write
+        yield lambda row: table.writerow(map(_cell, row))
 
 
 def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value + 0:.7g}"
+        digits = 15 if float(value).is_integer() else 7  # Sums of pixels stay exact.
+        return "" if np.isnan(value) else f"{value + 0:.{digits}g}"
     return as_text(value) if isinstance(value, str) else value

@@ -19,7 +19,7 @@ SLOWEST_RATE = 1.0
 
 @contextmanager
 def overlay_writer(
-    folder: Path, files: Sequence[ImageFile], every: int, guard: Guard
+    folder: Path, files: Sequence[ImageFile], every: int, guard: Guard, numbers: bool = False
 ) -> Iterator[Callable[[Finding], None]]:
     """Checks every target, and gives `write(finding)`. A video's frames must come together."""
     paths = {f.path: folder / f"{f.stem}.{'mp4' if is_video(f.path) else 'jpg'}" for f in files}
@@ -33,13 +33,13 @@ def overlay_writer(
             film.close()
         if finding.image.frame is None:
             if not (finding.resumed and paths[source].exists()):
-                save_picture(draw(finding.read(), finding.found), paths[source], guard)
+                save_picture(draw(finding.read(), finding.found, numbers), paths[source], guard)
             return
         if not filming:
             temporary = film.enter_context(guard.writing(paths[source]))
             rate = max(Video(source).rate / every, SLOWEST_RATE)
             filming[source] = film.enter_context(writing_video(temporary, rate))
-        filming[source](draw(finding.read(), finding.found))
+        filming[source](draw(finding.read(), finding.found, numbers))
 
     with ExitStack() as film:
         yield write
