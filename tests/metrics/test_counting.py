@@ -40,5 +40,11 @@ def test_reliability_sets_confidence_beside_the_share_that_is_right(found, label
 
 def test_confusion_has_mix_ups_misses_and_false_alarms(found, labelled):
     detections = found([ROW[0], ROW[1], ROW[2], ROW[5]], [0.9, 0.9, 0.1, 0.9], [0, 1, 0, 1])
-    matches = match(detections, labelled(ROW[:4]), any_class=True)
+    matches = match(detections, labelled(ROW[:4]))
     assert confusion([matches], {"a": 0.5, "b": 0.5}).tolist() == [[1, 1, 2], [0, 0, 0], [0, 1, 0]]
+
+
+def test_confusion_agrees_with_the_counts_where_two_classes_claim_one_object(found, labelled):
+    matches = [match(found([ROW[0]] * 2, [0.9, 0.6], [1, 0]), labelled(ROW[:1]))]
+    assert confusion(matches).tolist() == [[1, 0, 0], [0, 0, 0], [0, 1, 0]]
+    assert count(matches).hits.tolist() == [[1, 0]]

@@ -38,9 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected on Windows, the output has an encoding that lacks most letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    console.warned.clear()
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
-            warnings.showwarning = lambda message, *_, **__: console.note(str(message), "Warning")
+            warnings.showwarning = console.warn
             warnings.filterwarnings("ignore", ".*decompression bomb")  # We have our own limit.
             return app(arguments)
     except (InputError, OSError) as error:

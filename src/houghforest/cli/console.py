@@ -13,6 +13,8 @@ NAME_ROOM = 12
 # Names of files and classes are printed as they are, never read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+warned: list[str] = []
+"""The warnings of this command so far."""
 
 
 def say(text: str) -> None:
@@ -23,6 +25,12 @@ def say(text: str) -> None:
 def note(text: str, label: str = "", style: str = "bold yellow") -> None:
     """Print a remark or, with a label, a warning or an error."""
     err.print(Text.assemble((label and f"{label}: ", style), text), soft_wrap=True)
+
+
+def warn(message: object, *_: object, **__: object) -> None:
+    """Print a warning, as `warnings.showwarning` would, and keep it in `warned`."""
+    warned.append(str(message))
+    note(str(message), "Warning")
 
 
 def error(cause: object) -> None:

@@ -54,7 +54,8 @@ def evaluate(
             raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
         result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
         if report and isinstance(result, hf.Evaluation):
-            page = hf.html_report(result, f"{model.name} on {data.name}", Workers(jobs, progress))
+            title = f"{model.name} on {data.name}"
+            page = hf.html_report(result, title, Workers(jobs, progress), console.warned)
             guard.write(report, page.encode())
             console.note(f"Wrote {report}")
     if json:

@@ -1,14 +1,14 @@
 """How far the counts and the confidences can be trusted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from houghforest.data import Detections
 from houghforest.data.arrays import Bools, Ints
-from houghforest.metrics.matching import Matches
+from houghforest.metrics.matching import COCO_OVERLAPS, Matches, match
 from houghforest.metrics.precision import class_names
 
 CONFIDENCE_BINS = np.arange(1, 11) / 10
@@ -85,21 +85,28 @@ def passes(found: Detections, thresholds: Mapping[str, float] | None) -> Bools:
 def confusion(matches: Sequence[Matches], thresholds: Mapping[str, float] | None = None) -> Ints:
     """How often each labelled class (row) was found as each class (column).
 
-    `matches` are made with `any_class`. A last row holds false alarms, and a last column misses.
+    The diagonal holds the hits of `count`. A miss and a false alarm on one object are a mix-up of
+    classes. The other misses are in a last column, and the other false alarms in a last row.
     """
     numbers = {name: i for i, name in enumerate(class_names(matches))}
     table = np.zeros((len(numbers) + 1,) * 2, int)
+
+    def numbered(objects: Detections) -> Ints:
+        # A closing -1 is what the index of "no object" picks.
+        return np.array([*(numbers[name] for name in objects.class_name), -1])
+
     for m in matches:
-        # A closing -1 is what the indices of "no object" and "no detection" pick.
-        true, found = (
-            np.append(np.array([numbers[name] for name in side.classes], int)[side.class_id], -1)
-            for side in (m.sample.objects, m.found)
-        )
         passed = passes(m.found, thresholds)
-        counted = np.flatnonzero(passed & m.judged)
-        np.add.at(table, (true[m.partner[0, counted]], found[counted]), 1)
-        missed = m.wanted & ~np.append(passed, False)[m.finder]
-        np.add.at(table, (true[:-1][missed], -1), 1)
+        hits, false = numbered(m.found[passed & m.hit])[:-1], m.found[passed & m.judged & ~m.hit]
+        missed = m.sample.objects[m.wanted & ~np.append(passed, False)[m.finder]]
+        rest = replace(m.sample, objects=missed, crowd=np.zeros(len(missed), bool))
+        mixed, true = (
+            match(false, rest, overlaps=COCO_OVERLAPS[:1], any_class=True),
+            numbered(missed),
+        )
+        np.add.at(table, (hits, hits), 1)
+        np.add.at(table, (true[mixed.partner[0]], numbered(false)[:-1]), 1)
+        np.add.at(table, (true[:-1][mixed.finder < 0], -1), 1)
     return table
 
 

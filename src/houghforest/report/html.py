@@ -4,6 +4,7 @@ Every figure is computed here, for each stop of the confidence slider. The scrip
 """
 
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from string import Template
@@ -11,25 +12,37 @@ from typing import Any
 
 import numpy as np
 
+from houghforest.data.arrays import Ints
 from houghforest.errors import check_type
 from houghforest.evaluation.objects import Evaluation
 from houghforest.metrics import counting
-from houghforest.metrics.matching import Matches, match
+from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import COCO_RECALLS
-from houghforest.report.mistakes import SAME, worst_mistakes
+from houghforest.report.mistakes import worst_mistakes
+from houghforest.report.verdict import verdict
 from houghforest.runtime import Workers
 
 SLIDER_STOPS = (np.arange(1, 20) / 20).tolist()
+WORST_COUNTS = 8
 MOST_POINTS = 20_000
 """Pairs of image and class in the plot of counts. Past this, it shows an even sample of them."""
 
 
 def html_report(
-    evaluation: Evaluation, title: str = "Evaluation", workers: Workers | None = None
+    evaluation: Evaluation,
+    title: str = "Evaluation",
+    workers: Workers | None = None,
+    warnings: Sequence[str] | None = None,
 ) -> str:
-    """The page: scores, curves, counts, confusion, reliability and the worst mistakes."""
+    """The page: scores, curves, counts, confusion, reliability and the worst mistakes.
+
+    Args:
+        warnings: To show at the top. By default, the images that could not be scored.
+    """
     check_type("evaluation", evaluation, Evaluation, "what hf.evaluate returns for a Detector")
-    data = {"title": title, **_figures(evaluation)}
+    if warnings is None:
+        warnings = [f"{problem.detail}; it is not scored" for problem in evaluation.problems]
+    data = {"title": title, "warnings": list(warnings), **_figures(evaluation)}
     data["mistakes"] = worst_mistakes(evaluation.matches, workers or Workers())
     page = files(__package__) / "page"
     return Template((page / "report.html").read_text("utf-8")).substitute(
@@ -44,7 +57,7 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
     matches, classes = evaluation.matches, evaluation.counts.classes
     stops = [evaluation.thresholds, *(dict.fromkeys(classes, stop) for stop in SLIDER_STOPS)]
     counts = [counting.count(matches, thresholds) for thresholds in stops]
-    across_classes = [match(m.found, m.sample, overlaps=[SAME], any_class=True) for m in matches]
+    points = _count_points(counts)
     return {
         "scores": evaluation.to_dict(),
         "classes": classes,
@@ -53,38 +66,58 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
             for name, curve in evaluation.curves.items()
         },
         "slider": SLIDER_STOPS,
-        "stops": [_stop(*each, across_classes) for each in zip(stops, counts, strict=True)],
+        "option": _option(evaluation.confidence),
+        "classOptions": [
+            [_option({name: stop}) for stop in SLIDER_STOPS]
+            if name in evaluation.thresholds
+            else []
+            for name in classes
+        ],
+        "stops": [_stop(*each, matches) for each in zip(stops, counts, strict=True)],
         "files": [m.sample.name for m in matches],
-        "points": _count_points(counts),
+        "points": points[:: 1 + len(points) // MOST_POINTS].tolist(),
+        "allPoints": len(points),
     }
+
+
+def _option(confidence: float | Mapping[str, float] | None) -> str:
+    """What gives `predict` these thresholds."""
+    if isinstance(confidence, Mapping):
+        return " ".join(f"--confidence {shlex.quote(f'{n}={p}')}" for n, p in confidence.items())
+    return "" if confidence is None else f"--confidence {confidence}"
 
 
 def _stop(
-    thresholds: Mapping[str, float], counts: counting.Counts, across_classes: Sequence[Matches]
+    thresholds: Mapping[str, float], counts: counting.Counts, matches: Sequence[Matches]
 ) -> dict[str, Any]:
     """All that depends on the thresholds. Rows are the classes, and then all of them together."""
-    rows = [
-        {
-            "labelled": int(each.labelled.sum()),
-            "found": int(each.found.sum()),
-            "precision": each.precision,
-            "recall": each.recall,
-            "error": each.error,
-            "median": each.median_error,
-            "bias": each.bias,
-        }
-        for each in [*map(counts.of, counts.classes), counts]
-    ]
     return {
         "thresholds": [thresholds.get(name, 1) for name in counts.classes],
-        "rows": rows,
-        "confusion": counting.confusion(across_classes, thresholds).tolist(),
+        "verdicts": [verdict(counts.of(name)) for name in counts.classes],
+        "rows": [_row(each) for each in [*map(counts.of, counts.classes), counts]],
+        "confusion": counting.confusion(matches, thresholds).tolist(),
     }
 
 
-def _count_points(counts: Sequence[counting.Counts]) -> list[list[int]]:
+def _row(counts: counting.Counts) -> dict[str, Any]:
+    """A share of nothing is left out. `worst` has rows of image, true count, found and miscount."""
+    labelled, found = counts.labelled.sum(1), counts.found.sum(1)
+    worst = np.argsort(-counts.miscounts, kind="stable")[:WORST_COUNTS]
+    table = np.column_stack([worst, labelled[worst], found[worst], counts.miscounts[worst]])
+    shares = {"recall": counts.recall, "error": counts.error, "bias": counts.bias}
+    return {
+        "labelled": int(labelled.sum()),
+        "found": int(found.sum()),
+        "right": int(counts.hits.sum()),
+        **({"precision": counts.precision} if found.any() else {}),
+        **(shares if labelled.any() else {}),
+        "miscounted": int(np.count_nonzero(counts.miscounts)),
+        "worst": table[table[:, -1] > 0].tolist(),
+    }
+
+
+def _count_points(counts: Sequence[counting.Counts]) -> Ints:
     """Rows of image, class, true count and the count found at each stop."""
     table = np.stack([counts[0].labelled, *(each.found for each in counts)], axis=-1)
     occupied = table.any(-1)
-    points = np.hstack([np.argwhere(occupied), table[occupied]])
-    return points[:: 1 + len(points) // MOST_POINTS].tolist()
+    return np.hstack([np.argwhere(occupied), table[occupied]])

@@ -114,11 +114,11 @@ def _closest(box: Floats, others: Detections) -> tuple[Detections, float]:
 
 def _why_missed(mistake: Mistake, rival: Detections, fit: float) -> str:
     if mistake.confidence > 0:
-        return "found, but weakly"
+        return "below the threshold"
     if fit < SAME:
-        return "no box fits" if len(rival) else "nothing found here"
+        return "no box fits" if len(rival) else "nothing detected here"
     if rival.class_name[0] != mistake.name:
-        return f"found as {rival.class_name[0]}"
+        return f"taken for {rival.class_name[0]}"
     return "two labels, one box"
 
 
@@ -126,5 +126,5 @@ def _why_false(mistake: Mistake, rival: Detections, fit: float) -> str:
     if fit < SAME:
         return "fits no label" if len(rival) else "nothing labelled here"
     if rival.class_name[0] != mistake.name:
-        return f"labelled {rival.class_name[0]}"
-    return "found twice"
+        return f"labelled as {rival.class_name[0]}"
+    return "a second box on one object"

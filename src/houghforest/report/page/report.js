@@ -7,11 +7,13 @@ const curves = new Map(Object.entries(data.curves));
 
 const ALL = data.classes.length;
 const FIRST_TILES = 16;
-const WORST_COUNTS = 6;
 const PLOT = { left: 46, top: 8, side: 280 };
 const expanded = new Set();
+let printing = false;
 
 const percent = (fraction) => (fraction === undefined ? "–" : (100 * fraction).toFixed(1));
+const share = (fraction) => (fraction === undefined ? "–" : `${percent(fraction)}%`);
+const whole = (count) => count.toLocaleString("en");
 const signed = (fraction) => (fraction > 0 ? "+" : "") + percent(fraction);
 const colour = (classId) => `oklch(0.64 0.16 ${(255 + 137.5 * classId) % 360})`;
 
@@ -26,9 +28,11 @@ const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 function showTable(id, header, rows) {
-  const cell = (value) => (value instanceof HTMLTableCellElement ? value : html("td", {}, value));
+  const cell = (value) =>
+    value instanceof HTMLTableCellElement ? value
+      : html("td", {}, typeof value === "number" ? whole(value) : value);
   byId(id).replaceChildren(
-    html("tr", {}, ...header.map((title) => html("th", {}, title))),
+    html("tr", {}, ...header.map((title) => html("th", { scope: "col" }, title))),
     ...rows.map((row) => html("tr", {}, ...row.map(cell))),
   );
 }
@@ -73,33 +77,57 @@ function chart(id, top, xTitle, yTitle) {
 const scoresOf = (classId) =>
   classId === ALL ? data.scores : (perClass.get(data.classes[classId]) ?? {});
 
+function showVerdicts({ stop }) {
+  const item = (text, classId) => html("li", {}, html("b", {}, `${data.classes[classId]}: `), text);
+  byId("verdicts").replaceChildren(...stop.verdicts.map(item));
+}
+
+function showOption({ stopNumber, chosen }) {
+  const forAll = `--confidence ${data.slider[stopNumber - 1]}`;
+  const option = stopNumber ? (data.classOptions[chosen]?.[stopNumber - 1] ?? forAll) : data.option;
+  const subject = chosen === ALL ? "these counts" : `these counts of ${data.classes[chosen]}`;
+  byId("option").replaceChildren(
+    `For ${subject}, run `,
+    html("code", {}, `houghforest predict MODEL INPUT ${option}`.trim()),
+    option ? "" : ", which uses the model's own thresholds.",
+  );
+}
+
 function showHeadline({ stop, chosen }) {
   const row = stop.rows[chosen];
   const card = (title, value) => html("div", {}, html("strong", {}, value), title);
   byId("headline").replaceChildren(
-    card("count error per image", `${percent(row.error)}%`),
-    card(`found, of ${row.labelled} labelled`, row.found),
-    card("of detections are right", `${percent(row.precision)}%`),
-    card("of objects are found", `${percent(row.recall)}%`),
+    card("count error", share(row.error)),
+    card(`found; ${whole(row.labelled)} are labelled`, whole(row.found)),
+    card("false alarms", whole(row.found - row.right)),
+    card("missed", whole(row.labelled - row.right)),
     card("AP50", percent(scoresOf(chosen).ap50)),
   );
 }
 
 function showScores({ stop }) {
-  const averages = [["ap50", "AP50"], ["ap", "AP"], ["mask_ap50", "mask AP50"], ["mask_ap", "mask AP"]]
-    .filter(([key]) => key in data.scores);
+  const fixed = [
+    ["ap50", "AP50"], ["ap", "AP"],
+    ["mask_ap50", "mask AP50"], ["mask_ap", "mask AP"], ["area_error", "area error"],
+  ].filter(([key]) => key in data.scores);
+  // The area error is known only at the thresholds that were evaluated.
+  const isKnown = (key) => key !== "area_error" || stop === data.stops[0];
+  showTable(
+    "tally",
+    ["class", "threshold", "labelled", "found", "right", "false alarms", "missed"],
+    stop.rows.map(({ labelled, found, right }, classId) => [
+      classCell(classId),
+      stop.thresholds[classId]?.toFixed(2) ?? "",
+      ...[labelled, found, right, found - right, labelled - right],
+    ]),
+  );
   showTable(
     "scores",
-    ["class", ...averages.map(([, title]) => title), "threshold", "labelled", "found"]
-      .concat("precision", "recall", "count error", "median", "bias"),
+    ["class", "count error", "bias", "precision", "recall", ...fixed.map(([, title]) => title)],
     stop.rows.map((row, classId) => [
       classCell(classId),
-      ...averages.map(([key]) => percent(scoresOf(classId)[key])),
-      stop.thresholds[classId]?.toFixed(2) ?? "",
-      row.labelled,
-      row.found,
-      ...[row.precision, row.recall, row.error, row.median].map(percent),
-      signed(row.bias),
+      ...[percent(row.error), signed(row.bias), percent(row.precision), percent(row.recall)],
+      ...fixed.map(([key]) => percent(isKnown(key) ? scoresOf(classId)[key] : undefined)),
     ]),
   );
 }
@@ -128,13 +156,15 @@ function showCounts({ stopNumber, shows }) {
     const hint = `${file}\n${data.classes[classId]}: ${found} found, ${labelled} labelled`;
     plot.dot(labelled, found, colour(classId), hint, 0.45);
   }
-  const miscount = ({ labelled, found }) => Math.abs(found - labelled);
-  const worst = points.filter(miscount).sort((a, b) => miscount(b) - miscount(a));
-  showTable(
-    "miscounts",
-    ["image", "class", "labelled", "found"],
-    worst.slice(0, WORST_COUNTS).map((p) => [p.file, data.classes[p.classId], p.labelled, p.found]),
-  );
+}
+
+function showMiscounts({ stop, chosen }) {
+  const { worst, miscounted } = stop.rows[chosen];
+  const rows = worst.map(([image, ...counts]) => [data.files[image], ...counts]);
+  showTable("miscounts", ["image", "labelled", "found", "miscount"], rows);
+  byId("miscounts-shown").textContent = miscounted
+    ? `${worst.length} of ${whole(miscounted)} miscounted images. Each class's miscount adds.`
+    : "No image is miscounted.";
 }
 
 function showReliability() {
@@ -152,13 +182,13 @@ function showConfusion({ stop }) {
     const total = counts.reduce((sum, count) => sum + count, 0) || 1;
     const cells = counts.map((count, said) => {
       const paint = said === truth ? "var(--label)" : "var(--detection)";
-      const share = (truth === ALL ? count / (stop.rows[said].found || 1) : count / total) * 50;
-      const style = `background: color-mix(in srgb, ${paint} ${share}%, transparent)`;
+      const tint = (truth === ALL ? count / (stop.rows[said].found || 1) : count / total) * 50;
+      const style = `background: color-mix(in srgb, ${paint} ${tint}%, transparent)`;
       return html("td", { style }, count || "");
     });
     return [truth === ALL ? "no label" : classCell(truth), ...cells];
   });
-  showTable("confusion", ["", ...data.classes, "missed"], rows);
+  showTable("confusion", ["", ...data.classes, "nothing"], rows);
 }
 
 function tile({ kind, name, confidence, file, at, reason, boxes, jpeg }) {
@@ -168,32 +198,35 @@ function tile({ kind, name, confidence, file, at, reason, boxes, jpeg }) {
   const photo = svg("image", { href: `data:image/jpeg;base64,${jpeg}`, width: 1, height: 1 });
   return html(
     "figure",
-    { title: `${file}\nat x ${at[0]}, y ${at[1]}` },
-    svg("svg", { viewBox: "0 0 1 1" }, photo, ...frames),
+    {},
+    svg("svg", { viewBox: "0 0 1 1", role: "img", "aria-label": `${kind}: ${name}` }, photo, ...frames),
     html(
       "figcaption",
       {},
       html("b", {}, confidence ? `${name} ${confidence.toFixed(2)}` : name),
       html("span", {}, reason),
-      html("small", {}, file),
+      html("small", { class: "file" }, file),
+      html("small", { class: "place" }, `x ${at[0]}, y ${at[1]}`),
     ),
   );
 }
 
-function showGallery(id, kind, { stop, shows }) {
+function showGallery(id, kind, { stop, shows, chosen }) {
   const mistakes = data.mistakes.filter((mistake) => {
     const classId = data.classes.indexOf(mistake.name);
-    const counted = mistake.confidence >= stop.thresholds[classId];
+    const counted = mistake.confidence > 0 && mistake.confidence >= stop.thresholds[classId];
     return mistake.kind === kind && shows(classId) && counted !== (kind === "miss");
   });
-  const shown = expanded.has(id) ? mistakes : mistakes.slice(0, FIRST_TILES);
+  const { labelled, found, right } = stop.rows[chosen];
+  const all = (kind === "miss" ? labelled : found) - right;
+  const shown = expanded.has(id) || printing ? mistakes : mistakes.slice(0, FIRST_TILES);
   byId(id).replaceChildren(...shown.map(tile));
-  if (!mistakes.length) byId(id).append(html("p", {}, "None at this threshold."));
-  if (shown.length < mistakes.length) {
-    const more = html("button", {}, `Show ${mistakes.length - shown.length} more`);
-    more.onclick = () => expanded.add(id) && show();
-    byId(id).append(more);
-  }
+  byId(`${id}-shown`).textContent = all ? `${shown.length} of ${whole(all)}` : "None.";
+  const more = byId(`${id}-more`);
+  more.hidden = mistakes.length <= FIRST_TILES;
+  more.textContent = expanded.has(id) ? "Show fewer" : `Show ${mistakes.length - FIRST_TILES} more`;
+  more.ariaExpanded = expanded.has(id);
+  more.onclick = () => (expanded.delete(id) || expanded.add(id)) && show();
 }
 
 function show() {
@@ -202,25 +235,36 @@ function show() {
   const chosen = Number(byId("class").value);
   const shows = (classId) => chosen === ALL || chosen === classId;
   const view = { stopNumber, stop: data.stops[stopNumber], chosen, shows };
+  byId("slider").ariaValueText = data.slider[position].toFixed(2);
   byId("confidence").value = stopNumber ? data.slider[position].toFixed(2) : "per class";
-  for (const part of [showHeadline, showScores, showCurves, showCounts, showConfusion]) part(view);
+  for (const part of [showVerdicts, showOption, showHeadline, showScores]) part(view);
+  for (const part of [showCurves, showCounts, showConfusion, showMiscounts]) part(view);
   showGallery("misses", "miss", view);
   showGallery("false-alarms", "false alarm", view);
 }
 
 function start() {
-  const { images, problems } = data.scores;
-  const unread = problems.length ? `; ${problems.length} more could not be read` : "";
+  const { images } = data.scores;
   document.title = byId("title").textContent = data.title;
-  byId("subtitle").textContent = `Images scored: ${images}${unread}.`;
+  byId("subtitle").textContent =
+    `How far the counts can be trusted, from ${whole(images)} labelled image${images > 1 ? "s" : ""}.`;
+  byId("warnings").append(...data.warnings.map((text) => html("li", {}, `Warning: ${text}`)));
+  if (data.points.length < data.allPoints) {
+    byId("points-shown").textContent = `${whole(data.points.length)} of ${whole(data.allPoints)}.`;
+  }
   byId("class").append(
     html("option", { value: ALL }, "all"),
     ...data.classes.map((name, value) => html("option", { value }, name)),
   );
+  byId("confusion").classList.toggle("many", ALL > 5);
   byId("slider").max = data.slider.length - 1;
   byId("slider").value = data.slider.indexOf(0.5);
   byId("slider").oninput = () => (byId("learned").checked = false);
   byId("controls").oninput = show;
+  window.onbeforeprint = window.onafterprint = ({ type }) => {
+    printing = type === "beforeprint";
+    show();
+  };
   showReliability();
   show();
 }
