@@ -16,6 +16,20 @@ def test_evaluate_warns_of_images_that_were_trained_on(project, run):
     assert "Warning" not in run("evaluate cells.safetensors test.json").err
 
 
+def test_evaluate_takes_thresholds_and_its_report_repeats_them_and_the_warnings(project, run):
+    Path("images/scene1_000.png").unlink()
+    line = "evaluate cells.safetensors test.json --json --report r.html --confidence disc=1"
+    _, out, err = run(line)
+    disc, square = json.loads(out)["per_class"].values()
+    assert disc["count_error"] == 1 and square["count_error"] == 0
+    data = json.loads(
+        Path("r.html").read_text("utf-8").split('id="data">')[1].split("</script>")[0]
+    )
+    assert data["option"] == "--confidence disc=1.0"
+    warnings = [line for line in err.splitlines() if line.startswith("Warning: ")]
+    assert warnings and warnings == [f"Warning: {text}" for text in data["warnings"]]
+
+
 def test_evaluate_reports_a_missing_image_and_scores_the_rest(project, run):
     Path("images/scene1_000.png").unlink()
     status, out, err = run("evaluate cells.safetensors test.json --json")

@@ -54,6 +54,16 @@ def test_masks_are_measured_in_their_image_and_numbered_on_its_overlay(project, 
     assert plain.read_bytes() != numbered.read_bytes()
 
 
+def test_a_class_may_have_a_threshold_of_its_own(project, run, scenes):
+    squares = sum(sample.objects.counts["square"] for sample in scenes(4, seed=2))
+    for options in "disc=1", "square=0.3 --confidence 1":
+        out = run(f"predict cells.safetensors new --confidence {options}").out
+        assert out.endswith(f"Total in 4 images: square {squares}\n")
+    for wrong in "disc=2", "disc", "nan":
+        with pytest.raises(SystemExit, match="2"):
+            run(f"predict cells.safetensors new --confidence {wrong}")
+
+
 def test_a_bad_image_is_reported_and_the_rest_are_processed(project, run):
     (project / "new/scene2_001.png").write_bytes(b"not a picture")
     status, _, err = run("predict cells.safetensors new -o found.json --counts counts.csv")

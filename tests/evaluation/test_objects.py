@@ -1,20 +1,23 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import houghforest as hf
+from houghforest.data import Crop
 
 
 class Scripted(hf.Detector):
     """A model that knows the labels, and doubts the last object of each image."""
 
-    jobs, training_images, classes, thresholds = 1, (), (), None
+    jobs, training_images, classes, thresholds, model = 1, (), (), None, None
 
     def __init__(self, dataset):
         self.classes, self.labels = dataset.classes, {s.name: s.objects for s in dataset}
         self.thresholds = dict.fromkeys(self.classes, 0.5)
+        self.model = SimpleNamespace(thresholds=[0.5] * len(self.classes))
         self.check = self.prepare = self.on_threads = lambda *_: self
         self.trained_on = lambda *_: False
 
@@ -39,6 +42,27 @@ def test_ap_sees_every_detection_and_counts_see_the_threshold(dataset):
     assert figures["calibration_error"] == pytest.approx(0.75 * 0.1 + 0.25 * 0.8)
     assert figures["per_class"]["disc"]["objects"] == 8
     assert "<td>all</td><td>16</td><td>12</td>" in result._repr_html_()
+
+
+def test_the_area_error_is_that_of_the_objects_that_are_counted(dataset):
+    model = Scripted(dataset)
+    for name, truth in model.labels.items():
+        boxes = [Crop(crop.x, crop.y, np.ones_like(crop.pixels)) for crop in truth.crops]
+        model.labels[name] = replace(truth, outlines=boxes)
+    result = hf.evaluate(model, dataset, masks=True)
+    disc, square = result.per_class.values()
+    assert disc["area_error"] == disc["area_bias"] == pytest.approx(4 / np.pi - 1, abs=0.01)
+    assert square["area_error"] == 0 and "area error" in result.table()[0]
+    assert "area_error" not in replace(result, thresholds={"disc": 1, "square": 1}).overall
+
+
+def test_thresholds_that_were_set_count_and_are_recorded(dataset):
+    model, seen = Scripted(dataset), []
+    for name in "disc", "square":
+        model.thresholds[name] = 0.1
+        result = hf.evaluate(model, dataset)
+        seen.append((result.confidence, result.counts.recall))
+    assert seen == [({"disc": 0.1}, 14 / 16), (0.1, 1)]
 
 
 def test_only_the_test_split_is_scored(dataset):

@@ -19,6 +19,7 @@ def evaluate(
     masks: bool = False,
     report: Path | None = None,
     json: options.Json = False,
+    confidence: options.Confidence = (),
     scale: options.Scale = None,
     device: options.Device = "cpu",
     weights: options.Weights = None,
@@ -50,8 +51,10 @@ def evaluate(
     with showing_progress() as progress:
         trained = hf.load(model, jobs=jobs, weights=weights, device=device)
         describe_labels(dataset.for_testing(), "Scoring on")
-        if report and not isinstance(trained, hf.Detector):
-            raise InputError(f"{model}: gives a class to every pixel, and --report is for objects")
+        if isinstance(trained, hf.Detector):
+            options.set_thresholds(trained, confidence)
+        elif option := "--report" if report else confidence and "--confidence":
+            raise InputError(f"{model}: gives a class to every pixel, and {option} is for objects")
         result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
         if report and isinstance(result, hf.Evaluation):
             title = f"{model.name} on {data.name}"

@@ -1,11 +1,16 @@
 """Options that several commands take."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, validators
 
 from houghforest import settings
+
+if TYPE_CHECKING:
+    from houghforest.detector import Detector
 
 AT_LEAST_ONE = validators.Number(gte=1)
 
@@ -36,10 +41,12 @@ Weights = Annotated[
     ),
 ]
 Confidence = Annotated[
-    float | None,
+    tuple[str, ...],
     Parameter(
-        help="Keep detections from this confidence, 0 to 1. By default, each class's threshold.",
-        validator=validators.Number(gte=0, lte=1),
+        help="The threshold of all classes, from 0 to 1, or CLASS=0.4 for one. It may be repeated. "
+        "By default each class has a learned threshold.",
+        validator=lambda _, values: list(map(_threshold, values)),
+        show_default=False,
     ),
 ]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
@@ -57,3 +64,17 @@ Scale = Annotated[
 Device = Annotated[
     settings.Device, Parameter(help="Where the backbone runs; cuda needs onnxruntime's GPU build.")
 ]
+
+
+def set_thresholds(model: "Detector", confidence: Sequence[str]) -> None:
+    """Apply `--confidence`. A class's own value beats that for all."""
+    for name, value in sorted(map(_threshold, confidence), key=lambda pair: bool(pair[0])):
+        model.thresholds = dict.fromkeys([name] if name else model.classes, value)
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if 0 <= float(number) <= 1:
+            return name.strip(), float(number)
+    raise ValueError("It must be a number from 0 to 1, alone or as in CLASS=0.4.")

@@ -34,7 +34,7 @@ def predict(
     *,
     outputs: Outputs | None = None,
     masks: bool = False,
-    confidence: options.Confidence = None,
+    confidence: options.Confidence = (),
     scale: options.Scale = None,
     every: Annotated[int, Parameter(validator=options.AT_LEAST_ONE)] = 1,
     scheduler: str | None = None,
@@ -74,14 +74,15 @@ def predict(
     with showing_progress() as progress:
         trained = load(model, jobs=jobs, weights=weights, device=device)
         if isinstance(trained, Detector):
-            job = Job(trained, confidence, masks or outputs.format == "labels", scale, every)
+            options.set_thresholds(trained, confidence)
+            job = Job(trained, None, masks or outputs.format == "labels", scale, every)
             with _journal(model, job, files, outputs, restart, overwrite) as journal:
                 guard = Guard(given, overwrite, lock=journal.path if journal else None)
                 _find_objects(job, files, outputs, guard, journal, scheduler, failed, progress)
         else:
             from houghforest.cli.class_maps import write_class_maps
 
-            if (confidence, scale, scheduler) != (None, None, None):
+            if confidence or (scale, scheduler) != (None, None):
                 raise InputError(
                     f"{model}: gives a class to every pixel, and has no confidence, --scale or "
                     "--scheduler"
@@ -141,19 +142,26 @@ def _journal(
     # A lone image leaves nothing to resume, and making a journal waits for the disk.
     if not outputs.journal or (is_lone_image(files) and not outputs.journal.exists()):
         return nullcontext()
+    overlays = outputs.overlays and outputs.overlays.resolve()
+    settings = deciding_settings(model, job) | {
+        "--overlays": overlays,
+        "--numbers": outputs.numbers,
+    }
+    return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
+
+
+def deciding_settings(model: Path, job: "Job") -> dict[str, object]:
+    """All that decides the results of a job, as messages call it."""
     with model.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    settings = {
+    return {
         "the model": digest,
-        "--confidence": job.confidence,
+        "--confidence": job.model.thresholds,
         "--masks": job.masks,
         "--scale": job.scale,
         "--every": job.every,
         "--device": job.model.device,
-        "--overlays": outputs.overlays and outputs.overlays.resolve(),
-        "--numbers": outputs.numbers,
     }
-    return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
 
 
 def _report(results: Iterable["Finding"], write: Write) -> int:

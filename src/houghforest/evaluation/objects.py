@@ -8,7 +8,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from houghforest.data import Dataset, Problem, Raster, Sample
+from houghforest.data import Dataset, Detections, Problem, Raster, Sample
+from houghforest.data.arrays import Floats
 from houghforest.data.notebook import html_table
 from houghforest.detector import Detector
 from houghforest.errors import InputError, InputWarning, check_type
@@ -29,6 +30,7 @@ TITLES = {
     "ap": "AP",
     "mask_ap50": "mask AP50",
     "mask_ap": "mask AP",
+    "area_error": "area error",
     "precision": "precision",
     "recall": "recall",
     "count_error": "count error",
@@ -45,12 +47,17 @@ class Evaluation:
         thresholds: The confidence from which each class is counted.
         mask_matches: The verdicts on the masks, where they were asked for.
         problems: The images that are not scored: they could not be read, or were trained on.
+        areas: With masks, each image's `(n, 2)` areas of a detection and of the label that its box
+            matches; NaN where there is no such outline.
+        confidence: What was set in place of the model file's thresholds, for all or by class.
     """
 
     matches: Sequence[Matches]
     thresholds: Mapping[str, float]
     mask_matches: Sequence[Matches] = ()
     problems: Sequence[Problem] = ()
+    areas: Sequence[Floats] = ()
+    confidence: float | Mapping[str, float] | None = None
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
@@ -139,7 +146,19 @@ class Evaluation:
         if masks := [self._mask_curves[name] for name in names if name in self._mask_curves]:
             scores["mask_ap50"] = _mean(curve.ap50 for curve in masks)
             scores["mask_ap"] = _mean(curve.ap for curve in masks)
-        return scores
+        return scores | self._area_scores(names)
+
+    def _area_scores(self, names: list[str]) -> dict[str, float]:
+        """Over the right detections, like the count error and its bias."""
+        pairs = [np.zeros((0, 2))]
+        for m, areas in zip(self.matches, self.areas, strict=False):
+            own = counting.passes(m.found, self.thresholds) & np.isin(m.found.class_name, names)
+            pairs.append(areas[own & np.isfinite(areas).all(1)])
+        found, true = np.concatenate(pairs).T
+        if not true.sum():
+            return {}
+        errors = (found - true) / true.sum()
+        return {"area_error": float(np.abs(errors).sum()), "area_bias": float(errors.sum())}
 
 
 @overload
@@ -192,18 +211,40 @@ def _evaluate_objects(
     # Where there are fewer images than threads, such as one mosaic, each gets several.
     finder = model.on_threads(max(thread_count(model.jobs) // len(dataset), 1))
 
-    def judge(sample: Sample, raster: Raster) -> tuple[Matches, Matches | None]:
+    def judge(sample: Sample, raster: Raster) -> tuple[Matches, tuple[Matches, Floats] | None]:
         found = finder.predict(raster, confidence=0, masks=masks, scale=scale)
-        boxes = replace(found, outlines=None)
-        by_mask = replace(match(found, sample, masks=True), found=boxes) if masks else None
-        return match(boxes, sample), by_mask
+        by_box = match(replace(found, outlines=None), sample)
+        if not masks:
+            return by_box, None
+        labelled = np.full(len(found), np.nan)
+        labelled[by_box.hit] = _areas(sample.objects[by_box.partner[0, by_box.hit]])
+        by_mask = replace(match(found, sample, masks=True), found=by_box.found)
+        return by_box, (by_mask, np.column_stack([_areas(found), labelled]))
 
     verdicts, problems = score_each(judge, model, dataset, progress)
-    matches, mask_matches = [box for box, _ in verdicts], [mask for _, mask in verdicts if mask]
-    result = Evaluation(matches, dict(model.thresholds), mask_matches, problems)
+    outlined = [each for _, each in verdicts if each]
+    result = Evaluation(
+        matches=[by_box for by_box, _ in verdicts],
+        thresholds=dict(model.thresholds),
+        mask_matches=[by_mask for by_mask, _ in outlined],
+        problems=problems,
+        areas=[areas for _, areas in outlined],
+        confidence=_changed_thresholds(model),
+    )
     if not result.curves:
         raise InputError(f"{dataset.source}: no image with labelled objects could be read")
     return result
+
+
+def _areas(objects: Detections) -> list[float]:
+    return [np.nan if crop is None else crop.area for crop in objects.crops]
+
+
+def _changed_thresholds(model: Detector) -> float | dict[str, float] | None:
+    learned = dict(zip(model.classes, model.model.thresholds, strict=True))
+    changed = {name: float(p) for name, p in model.thresholds.items() if p != learned[name]}
+    is_one_for_all = len(changed) == len(learned) and len(set(changed.values())) == 1
+    return changed.popitem()[1] if is_one_for_all else changed or None
 
 
 def _held_out(dataset: Dataset) -> Dataset:

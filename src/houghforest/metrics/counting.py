@@ -106,7 +106,7 @@ def confusion(matches: Sequence[Matches], thresholds: Mapping[str, float] | None
         )
         np.add.at(table, (hits, hits), 1)
         np.add.at(table, (true[mixed.partner[0]], numbered(false)[:-1]), 1)
-        np.add.at(table, (true[:-1][mixed.finder < 0], -1), 1)
+        np.add.at(table[:, -1], true[:-1][mixed.finder < 0], 1)
     return table
 
 

@@ -41,7 +41,7 @@ def html_report(
     """
     check_type("evaluation", evaluation, Evaluation, "what hf.evaluate returns for a Detector")
     if warnings is None:
-        warnings = [f"{problem.detail}; it is not scored" for problem in evaluation.problems]
+        warnings = [f"{p.file} is not scored: {p.detail or p.kind}" for p in evaluation.problems]
     data = {"title": title, "warnings": list(warnings), **_figures(evaluation)}
     data["mistakes"] = worst_mistakes(evaluation.matches, workers or Workers())
     page = files(__package__) / "page"
