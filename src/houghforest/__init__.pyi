@@ -1,4 +1,6 @@
 from .batch.stream import predict_files as predict_files
+from .counting.collection import count as count
+from .counting.totals import Count as Count
 from .data import Dataset as Dataset
 from .data import Detections as Detections
 from .data import PixelSize as PixelSize

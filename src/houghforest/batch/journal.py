@@ -1,10 +1,11 @@
 """The results of an unfinished run, kept as they come so that the run can go on after a stop."""
 
+import hashlib
 import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,7 @@ def open_journal(
     settings: Mapping[str, object],
     restart: bool = False,
     overwrite: bool = False,
+    keep: bool = False,
 ) -> Iterator[Journal]:
     """The journal at `path`, locked. It is deleted when the block ends, unless that is cut short.
 
@@ -64,6 +66,7 @@ def open_journal(
         settings: All that decides the results, under the names that a message should use.
         restart: Discard what an earlier run left, even if it is damaged.
         overwrite: With `restart`, discard a damaged file that cannot be told to be a journal too.
+        keep: Leave it when the block ends, for the next run.
     """
     new_folders = [folder for folder in path.absolute().parents if not os.path.lexists(folder)]
     try:
@@ -78,12 +81,20 @@ def open_journal(
             yield journal
             finished = True
         finally:
-            if finished or not journal.count():
+            if (finished and not keep) or not journal.count():
                 database.close()
                 path.unlink(missing_ok=True)
                 with suppress(OSError):
                     for folder in new_folders:
                         folder.rmdir()
+
+
+def kept_journal(
+    folder: Path, classes: tuple[str, ...], settings: Mapping[str, object], restart: bool
+) -> AbstractContextManager[Journal]:
+    """A journal that outlasts its run. Other settings have another one."""
+    name = hashlib.sha256(ascii(settings).encode()).hexdigest()[:16]
+    return open_journal(folder / f"{name}.journal", classes, settings, restart, restart, keep=True)
 
 
 def _open(path: Path, settings: Mapping[str, object], restart: bool) -> sqlite3.Connection:

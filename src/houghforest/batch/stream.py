@@ -67,11 +67,8 @@ def predict_files(
         every: Of a video, search one frame in this many.
         client: A `dask.distributed.Client`, whose workers see the images at the same paths.
     """
-    is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
-    paths: list[Any] = list(inputs) if is_many else [inputs]  # type: ignore[arg-type]
+    paths = input_paths(inputs)
     check_type("model", model, Detector, "a Detector; hf.load(path) reads one from its file")
-    for path in paths:
-        check_type("an input", path, str | os.PathLike, "a path; model.predict_many takes pixels")
     check_type("confidence", confidence, Real | None, "a number")
     check_type("scale", scale, Real | str | None, "a number or 'image'")
     check_type("every", every, Integral, "a whole number")
@@ -81,6 +78,14 @@ def predict_files(
         check_type("client", client, Client, "a dask.distributed.Client(address)")
     job = Job(model, confidence, masks, scale, every)
     return findings(job, find_images(paths, videos=True), warn, client, progress=progress)
+
+
+def input_paths(inputs: Any) -> list[str | Path]:
+    """One path or several, as a list."""
+    is_many = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
+    for path in (paths := list(inputs) if is_many else [inputs]):
+        check_type("an input", path, str | os.PathLike, "a path; model.predict_many takes pixels")
+    return paths
 
 
 def is_lone_image(files: Sequence[ImageFile]) -> bool:

@@ -16,7 +16,17 @@ from cyclopts import App, Parameter
 from houghforest.cli import console
 from houghforest.errors import InputError, InputWarning
 
-COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "votes", "suggest")
+COMMANDS = (
+    "demo",
+    "train",
+    "predict",
+    "count",
+    "evaluate",
+    "inspect",
+    "explain",
+    "votes",
+    "suggest",
+)
 INTERRUPTED = 130
 
 app = App(

@@ -12,7 +12,6 @@ from houghforest.cli import console, options
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
-    from houghforest.data import Detections
     from houghforest.io.inputs import ImageFile
 
 
@@ -42,6 +41,7 @@ def suggest(
     from houghforest.batch.job import Job
     from houghforest.batch.stream import findings
     from houghforest.cli.progress import showing_progress
+    from houghforest.io.formats.labelme import write_suggestion
     from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
     from houghforest.loading import load_detector
@@ -62,7 +62,7 @@ def suggest(
     rows = []
     for image, found in heapq.nlargest(count, seen, key=lambda result: doubt(result[1])):
         confident = found[passes(found, trained.thresholds)]
-        if _write(image, confident):
+        if write_suggestion(image, confident):
             rows.append([image.name, len(confident), f"{doubt(found):.1f}"])
     if rows:
         console.table(["image", "boxes", "doubt"], rows)
@@ -92,18 +92,3 @@ def _unlabelled(
 def _spread(images: list["ImageFile"], most: int) -> list["ImageFile"]:
     count = min(most, len(images))
     return [images[i * len(images) // count] for i in range(count)]
-
-
-def _write(image: "ImageFile", found: "Detections") -> bool:
-    """Write a suggestion beside its image, unless a file has appeared there."""
-    from houghforest.io.formats.labelme import document
-    from houghforest.io.output import atomic_write
-    from houghforest.io.results import Result
-    from houghforest.io.suggestions import as_suggestion
-
-    path = image.path.with_suffix(".json")
-    if path.exists():
-        return False
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(as_suggestion(document(Result(image, found), path)))
-    return True

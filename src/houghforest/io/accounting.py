@@ -13,7 +13,7 @@ from houghforest.io.recognition import KNOWN_FORMATS
 
 _IRRELEVANT = re.compile(
     r"(readme|licen[cs]e|label_?config|labelmap).*|notes\.json|thumbs\.db|desktop\.ini"
-    r"|.*\.(md|rst|pdf|docx?|html?|bib|cff|py|ipynb|r|sh|ijm|groovy|toml|cfg|log|cache|names"
+    r"|.*\.(md|rst|pdf|docx?|html?|bib|cff|py|ipynb|r|sh|ijm|groovy|toml|cfg|log|cache|names|journal(-wal)?"
     r"|safetensors|pt|onnx|aux\.xml|ovr|prj|qgz|qml|qmd|qpproj)"
 )
 _COMPANION_FOLDERS = {"depth", "segmentationclass"}

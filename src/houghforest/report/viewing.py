@@ -47,6 +47,11 @@ def at_zoom(raster: Raster, zoom: float) -> Array:
     return resize(_as_rgb(kept, _levels(kept)), _zoomed(raster.size, zoom))
 
 
+def window_of(raster: Raster, window: tuple[int, ...]) -> Array:
+    """A part at its full size, stretched as the whole image is."""
+    return _as_rgb(raster.part(window), _levels(raster))
+
+
 def close_ups(raster: Raster, xyxy: Floats, side: int) -> list[CloseUp]:
     """A picture around each box. All are stretched as the whole image is, so dark stays dark."""
     levels = _levels(raster)

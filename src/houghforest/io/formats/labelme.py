@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from houghforest.data import Crop, Raster
+from houghforest.data import Crop, Detections, Raster
 from houghforest.io import pictures, suggestions
 from houghforest.io.builder import Builder
 from houghforest.io.files import read_json, reading
+from houghforest.io.inputs import ImageFile
 from houghforest.io.lookup import plain, stem
+from houghforest.io.output import atomic_write
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import ellipse, extent, joined, traced
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet, keyword
@@ -112,3 +114,12 @@ def document(result: Result, path: Path) -> dict[str, Any]:
 def encode(result: Result, path: Path, run: Run) -> bytes:
     """The LabelMe file of one image."""
     return json.dumps(document(result, path), indent=1).encode()
+
+
+def write_suggestion(image: ImageFile, found: Detections) -> bool:
+    """Writes a model's objects beside their image, to be checked, unless a file is there."""
+    if (path := image.path.with_suffix(".json")).exists():
+        return False
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(suggestions.as_suggestion(document(Result(image, found), path)))
+    return True

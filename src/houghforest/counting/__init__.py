@@ -1,0 +1,1 @@
+"""The total of each class over many images, corrected by a sample that a person has checked."""
