@@ -43,9 +43,12 @@ class Graph:
     def linear(self, x: str, layer: Layer) -> str:
         """In 8 bits, all of `x` shares one step."""
         if not self.quantised:
-            return self.op("Add", self.op("MatMul", x, layer.weight), layer.bias)
+            return self.exact_linear(x, layer)
         operands = x, *layer.quantised(), "", layer.bias
         return self.op("DynamicQuantizeMatMul", *operands, domain=MICROSOFT)
+
+    def exact_linear(self, x: str, layer: Layer) -> str:
+        return self.op("Add", self.op("MatMul", x, layer.weight), layer.bias)
 
     def gelu(self, x: str) -> str:
         return self.op("FastGelu" if self.quantised else "Gelu", x, domain=MICROSOFT)

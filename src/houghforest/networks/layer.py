@@ -20,6 +20,20 @@ class Layer(NamedTuple):
     weight: Floats
     bias: Floats
 
+    @classmethod
+    def of(cls, weights: Mapping[str, Floats], name: str) -> "Layer":
+        """From PyTorch's linear layer, or convolution of one pixel."""
+        weight = weights[f"{name}.weight"]
+        return cls(weight.reshape(len(weight), -1).T.astype(float), weights[f"{name}.bias"])
+
+    def then(self, other: "Layer") -> "Layer":
+        return Layer(self.weight @ other.weight, self.bias @ other.weight + other.bias)
+
+    def after_norm(self, weights: Mapping[str, Floats], name: str) -> "Layer":
+        """With a layer norm's gain and shift folded in."""
+        gain, shift = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return Layer(gain[:, None] * self.weight, self.bias + shift @ self.weight)
+
     def quantised(self, least_step: Floats | float = 0) -> tuple[Array, Floats]:
         """The weights as whole numbers, and the step of each column."""
         step = np.maximum(np.abs(self.weight).max(0) / WEIGHT_LEVELS, least_step)

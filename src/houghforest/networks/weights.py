@@ -121,4 +121,13 @@ BASE = Release(
     megabytes=346,
 )
 RELEASES = {"small": SMALL, "base": BASE}
-_WITHOUT = {BASE: "--backbone small"}
+"""The sizes of DINOv2."""
+
+SAM2_TINY = Release(
+    "facebook/sam2.1-hiera-tiny",
+    "de431c4043854a71d8101e17995dfe596bf101a5",
+    "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+    width=256,
+    megabytes=156,
+)
+_WITHOUT = {BASE: "--backbone small", SAM2_TINY: "--effort fast"}

@@ -1,0 +1,1 @@
+"""The image encoder and the mask decoder of SAM 2.1."""
