@@ -4,6 +4,7 @@ from skimage import data
 
 from houghforest.networks import sam2
 from houghforest.networks.layer import DEVIATION, MEAN
+from houghforest.networks.sam import decoder, encoder
 from houghforest.networks.weights import SAM2_TINY
 
 HELMET = [139, 170, 256, 256]
@@ -24,10 +25,12 @@ def overlap(first, second):
     return (first & second).sum() / (first | second).sum()
 
 
-def test_the_graphs_equal_the_reference_implementation(photo, exact):
+def test_the_graphs_equal_the_reference_implementation(photo, exact, monkeypatch):
     import torch
     import transformers
 
+    for part in encoder, decoder:  # The reference stretches its positions over any image.
+        monkeypatch.setattr(part, "LEAST_CANVAS", 0)
     source = {"pretrained_model_name_or_path": SAM2_TINY.repository, "revision": SAM2_TINY.revision}
     config = transformers.Sam2Config.from_pretrained(**source)
     config.prompt_encoder_config.image_size = 256

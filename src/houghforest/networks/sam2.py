@@ -74,7 +74,7 @@ class Network:
         layout = encoder.layout(height, width, self.stretched, self.tiled)
         fine, middle, coarse = self.encoder(pixels=rgb.transpose(2, 0, 1)[None].copy(), **layout)
         centres = np.indices((height // CELL, width // CELL))[::-1].reshape(2, -1).T + 0.5
-        positions = decoder.positions(centres * CELL / (width, height), self.frequencies)
+        positions = decoder.positions(centres * CELL, (width, height), self.frequencies)
         maps = {"fine": fine, "middle": middle, "coarse": coarse, "positions": positions}
         return Embedding((width, height), maps)
 
@@ -96,7 +96,7 @@ class Network:
             cells=np.concatenate([near, far], dtype=np.int64)[None],
             shown=np.array([len(near)], np.int64),
             log_weights=np.repeat(np.float32([0, weight]), [len(near), len(far)]),
-            points=decoder.positions(prompt.xy / image.size, self.frequencies),
+            points=decoder.positions(prompt.xy, image.size, self.frequencies),
             kinds=prompt.kinds,
         )
         logits = logits.reshape(-1, y1 - y0, x1 - x0, 2, 2, 2, 2).transpose(0, 1, 3, 5, 2, 4, 6)

@@ -9,6 +9,11 @@ from houghforest.networks.graph import MICROSOFT, Graph
 from houghforest.networks.layer import Layer, under
 
 HEADS, LAYERS, MASKS = 8, 2, 4
+
+LEAST_CANVAS = 1024
+"""The network was trained on this many pixels a side. A smaller image is placed in the middle of
+them: with its positions stretched instead, a small one gives far worse masks."""
+
 OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = range(4)
 """The kinds of a prompt's points."""
 
@@ -42,9 +47,10 @@ def build(weights: Mapping[str, Floats], quantised: bool) -> dict[str, Array]:
     }
 
 
-def positions(xy: Floats, frequencies: Floats) -> Floats:
-    """The codes of `(n, 2)` points, given as shares of the image's sides."""
-    angles = (4 * np.pi * (xy - 0.5) @ frequencies).astype(np.float32)
+def positions(xy: Floats, size: tuple[int, int], frequencies: Floats) -> Floats:
+    """The codes of `(n, 2)` points in an image of this width and height."""
+    shares = (xy - np.divide(size, 2)) / np.maximum(size, LEAST_CANVAS)
+    angles = (4 * np.pi * shares @ frequencies).astype(np.float32)
     return np.hstack([np.sin(angles), np.cos(angles)])
 
 

@@ -15,6 +15,9 @@ from houghforest.networks.layer import DEVIATION, MEAN, Layer, under
 HEAD_WIDTH = 96
 NORM_EPSILON = 1e-6
 
+LEAST_CANVAS = 128
+"""An image with fewer tokens a side has the positions of the middle of one with this many."""
+
 STAGES = (8,), (8, 4), (4, 14, 0, 14, 0, 14, 0), (14, 7)
 """The side of each block's attention windows, or 0 for the whole image. After the first stage,
 a stage's first block halves the grid."""
@@ -44,7 +47,9 @@ def build(weights: Mapping[str, Floats], quantised: bool) -> dict[str, Array]:
 def layout(height: int, width: int, stretched: Floats, tiled: Floats) -> dict[str, Array]:
     """The graph's other inputs, for an image whose sides are multiples of 32."""
     rows, columns, side = height // 4, width // 4, len(tiled)
-    positions = cv2.resize(stretched, (columns, rows), interpolation=cv2.INTER_CUBIC)
+    canvas = max(columns, LEAST_CANVAS), max(rows, LEAST_CANVAS)
+    positions = cv2.resize(stretched, canvas, interpolation=cv2.INTER_CUBIC)
+    positions = positions[(canvas[1] - rows) // 2 :, (canvas[0] - columns) // 2 :][:rows, :columns]
     positions = positions.reshape(rows // side, side, -1, side, HEAD_WIDTH) + tiled[:, None]
     inputs = {"positions": positions.reshape(-1, HEAD_WIDTH)}
     for stage, side in WINDOWS:
