@@ -60,7 +60,7 @@ def test_the_graphs_equal_the_reference_implementation(photo, exact, monkeypatch
 
 
 def test_integers_and_a_window_barely_change_a_mask(photo, exact):
-    prompt, fast = sam2.Prompt.of(HELMET), sam2.load()
+    prompt, fast = sam2.Prompt.of(HELMET), sam2.Sam().load()
     whole = exact.decode(exact.encode(photo), prompt)
     part = fast.decode(fast.encode(photo), prompt, within=[120, 150, 300, 300])
     assert part.window.tolist() == [112, 144, 256, 256]
@@ -72,7 +72,7 @@ def test_an_image_of_any_shape_is_outlined_in_its_place(size):
     y, x = np.indices(size) + 0.5
     centre = np.array([size[1] - 30, size[0] - 34])
     disc = np.hypot(x - centre[0], y - centre[1]) < 20
-    network = sam2.load()
+    network = sam2.Sam().load()
     image = network.encode(np.where(disc[..., None], [220, 60, 50], 110).astype(np.uint8))
     found = network.decode(image, sam2.Prompt.of([centre - 20, centre + 20]))
     expected = disc.reshape(size[0] // 4, 4, -1, 4).mean((1, 3)) > 0.5

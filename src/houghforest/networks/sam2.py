@@ -11,6 +11,7 @@ from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.networks import cache, session
 from houghforest.networks.sam import decoder, encoder
 from houghforest.networks.weights import SAM2_TINY, Release
+from houghforest.storage.schema import stored
 
 SIDE_STEP, CELL, MASK_STEP = 32, 16, 4
 """In pixels: what an image's sides are multiples of, a cell's side, and that of a mask's logit."""
@@ -95,7 +96,7 @@ class Network:
             **image.maps,
             cells=np.concatenate([near, far], dtype=np.int64)[None],
             shown=np.array([len(near)], np.int64),
-            log_weights=np.repeat(np.float32([0, weight]), [len(near), len(far)]),
+            log_weights=np.repeat(np.array([0, weight], np.float32), [len(near), len(far)]),
             points=decoder.positions(prompt.xy, image.size, self.frequencies),
             kinds=prompt.kinds,
         )
@@ -104,9 +105,20 @@ class Network:
         return Masks(logits, CELL * np.concatenate([low, high]), quality[0])
 
 
-def load(weights: Path | None = None, threads: int = 1, device: str = "cpu") -> Network:
-    """The network, ready to run. `weights` is a folder to use in place of the download."""
-    return session.shared(load_network, SAM2_TINY, weights, threads, device)
+@stored("release", "sam2")
+@dataclass(frozen=True)
+class Sam:
+    """The identity of the network; a model file keeps it."""
+
+    release: Release = SAM2_TINY
+
+    def __post_init__(self) -> None:
+        if self.release != SAM2_TINY:
+            raise ValueError(f"it needs another network: {self.release.repository}")
+
+    def load(self, weights: Path | None = None, threads: int = 1, device: str = "cpu") -> Network:
+        """The network, ready to run. `weights` is a folder to use in place of the download."""
+        return session.shared(load_network, self.release, weights, threads, device)
 
 
 def load_network(
@@ -116,7 +128,7 @@ def load_network(
     device: str = "cpu",
     exact: bool = False,
 ) -> Network:
-    """`load`, unshared. Products have 8 bits on a CPU, unless they are to be `exact`."""
+    """`Sam.load`, unshared. Products have 8 bits on a CPU, unless they are to be `exact`."""
     quantised = device == "cpu" and not exact
 
     def build() -> dict[str, Array]:
