@@ -116,7 +116,7 @@ def test_a_box_inside_an_object_is_a_duplicate_unless_it_is_a_small_thing_of_ano
     xyxy = boxes.as_boxes([[22, 22, 123, 123], [50, 50, 80, 80]])
     found = Detections(xyxy, np.array([0, class_id]), np.array([0.9, 0.6]), CLASSES, (144, 144))
     found = shared_out(prior, image, found, masks=masks, voted=1)
-    assert found.confidence.tolist() == [0.9, 0.6 if is_object else 0.6 * CHECKED]
+    assert found.confidence[0] == 0.9 and (found.confidence[1] >= CHECKED) == is_object
     if masks:
         assert found.mask.sum(0).max() == 1 and found.crops[0].area > 6500
         assert found.crops[1].area > 300 if is_object else not found.crops[1].area

@@ -40,7 +40,7 @@ def test_a_mosaic_keeps_the_pixel_size(either, scenes):
     assert_found(found, sample.objects.xyxy)
 
 
-@pytest.mark.parametrize("zoom", [0.5, 2, 5])
+@pytest.mark.parametrize("zoom", [0.5, 0.8, 1.33, 2, 5])
 def test_a_photograph_at_another_resolution_is_resized(zoom, either, scenes):
     (sample,) = scenes(1, 1)
     image = cv2.resize(sample.read().pixels, None, fx=zoom, fy=zoom)
@@ -51,6 +51,10 @@ def test_a_photograph_at_another_resolution_is_resized(zoom, either, scenes):
     assert either.explain(image, found[0]).sources
 
 
+def test_a_slightly_wider_image_is_not(model, scenes):
+    assert model.predict(scenes(1, 1, size=(280, 144))[0].read()).scale == 1
+
+
 def test_an_image_without_objects_gets_what_training_suggests(either, scenes):
     image = scenes(1, 1, size=(576, 432), objects=(0, 0))[0].read()
     found, scale = either.predict(image), either.model.tiling
@@ -58,7 +62,7 @@ def test_an_image_without_objects_gets_what_training_suggests(either, scenes):
 
 
 def test_a_familiar_size_or_a_stated_scale_is_not_checked(model, scenes, views):
-    model.predict(scenes(1, 1, size=(210, 150))[0].read())
+    model.predict(scenes(1, 1, size=(196, 146))[0].read())
     model.predict(scenes(1, 1, size=(576, 432))[0].read(), scale=3)
     assert len(views) == 2
 

@@ -14,13 +14,13 @@ from houghforest.tiling.results import TileResult
 from houghforest.tiling.views import Picture
 
 CHECKED = 0.1
-"""Detections from this confidence are checked, and every learned threshold is above it. That of a
-duplicate is multiplied by it, which leaves the duplicate among the guesses that are not counted."""
+"""Detections from this confidence are checked, and every learned threshold is above it. A duplicate
+falls just under it, to the head of the guesses that are not counted."""
 
 SUSPECT = 0.5
 """A detection is checked where earlier boxes cover this much of its own."""
 
-COVERED, SLIVER = 0.7, 0.2
+COVERED, SLIVER = 0.6, 0.35
 """Earlier masks cover the first share of a duplicate's usual mask, and leave it less of its own
 mask than the second share of that area."""
 
@@ -71,7 +71,8 @@ def share_out(
         shape, taken = usual(i), [own[j] for j in earlier]
         covered = without(shape, taken).area <= (1 - COVERED) * shape.area
         duplicate[i] = covered and without(own[i], taken).area < SLIVER * shape.area
-    found = replace(found, confidence=found.confidence * np.where(duplicate, CHECKED, 1))
+    demoted = CHECKED * (0.9 + 0.09 * found.confidence)
+    found = replace(found, confidence=np.where(duplicate, demoted, found.confidence))
     if not masks:
         return found[wanted]
 

@@ -19,14 +19,16 @@ from houghforest.pipeline.search import Search
 from houghforest.settings import StatedScale
 from houghforest.tiling.scale import MAX_ENLARGEMENT, Scale, moments
 
-FAMILIAR = 1.15
-"""An image up to this much outside the range of the training images' sizes is one of their kind."""
-
-HARMLESS = 1.3
-"""Scales that differ by less find the same objects."""
+FAMILIAR = 1.04, 1.15
+"""An image a little outside the training images' sizes is one of their kind: by as much as their
+sizes vary, within this range."""
 
 LARGEST_PHOTOGRAPH = 110_000_000
 """An image with more pixels is a mosaic."""
+
+NEAR, SHAPE_EVIDENCE = 1.6, 1.0
+"""Objects say little about scales this close. But if all the training images had one size, an image
+of their shape is more likely resized, and one of another shape cut or joined."""
 
 PROBES = 4
 DECISIVE, FAINT = 1.0, 0.05
@@ -57,14 +59,16 @@ def choose_scale(searches: Iterable[Search], stated: StatedScale = None) -> floa
         scale = growth if stated == "image" else stated
         check_scale(first.model, scale)
         return float(scale)
-    if least / FAMILIAR <= growth * typical <= greatest * FAMILIAR:
+    leeway = np.clip(greatest / least, *FAMILIAR)
+    if least / leeway <= growth * typical <= greatest * leeway:
         return tiling.expected(size)
     if math.prod(size) > LARGEST_PHOTOGRAPH or growth < _finest(tiling):
         return 1.0
-    if 1 / HARMLESS < growth < HARMLESS:
-        return tiling.expected(size)
 
     (fine, coarse), lead = sorted([1.0, growth]), 0.0
+    if coarse < NEAR * fine and (known := first.model.record.common_size):
+        resized = math.isclose(max(size) / min(size), max(known) / min(known), rel_tol=0.01)
+        lead = SHAPE_EVIDENCE if resized == (growth > 1) else -SHAPE_EVIDENCE
     for search in chain([first], searches):
         for evidence in islice(_evidence(search, tiling, fine, coarse), PROBES):
             if abs(lead := lead + evidence) >= DECISIVE:

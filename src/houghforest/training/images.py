@@ -122,6 +122,7 @@ class TrainingImages:
         return learn_symmetry(*seen, self.classes, mirror, lie_one_way(self.objects))
 
     def record(self, symmetry: Symmetry) -> TrainingRecord:
+        sizes = {(min(x.size), max(x.size)) for x in self.objects}
         return TrainingRecord(
             tuple(sample.name for sample in self.dataset),
             tuple(survey.fingerprint for survey in self.surveys),
@@ -129,6 +130,7 @@ class TrainingImages:
             np.concatenate([objects.xyxy for objects in self.objects], dtype=np.float32),
             np.concatenate([objects.class_id for objects in self.objects], dtype=np.int32),
             *symmetry,
+            common_size=sizes.pop() if len(sizes) == 1 else None,
         )
 
 

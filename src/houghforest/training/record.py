@@ -24,7 +24,11 @@ def fingerprint(raster: Raster) -> str:
     return digest.hexdigest()[:16]
 
 
-@stored("images fingerprints image xyxy class_id mirrored turned", "training record")
+@stored(
+    "images fingerprints image xyxy class_id mirrored turned common_size",
+    "training record",
+    common_size=None,
+)
 @dataclass(frozen=True, eq=False)
 class TrainingRecord:
     """The training images, the objects in them, and the orientations that training added.
@@ -33,6 +37,7 @@ class TrainingRecord:
         images: Their names.
         fingerprints: One for each; none in a model of format 2.
         image: `(n,)` the image of each object.
+        common_size: The shorter and the longer side of the images, if all have the same.
     """
 
     images: tuple[str, ...]
@@ -42,11 +47,14 @@ class TrainingRecord:
     class_id: Ints
     mirrored: bool
     turned: bool
+    common_size: tuple[int, int] | None
 
     def __post_init__(self) -> None:
         expect(self.image, np.int32, None)
         expect(self.xyxy, np.float32, len(self.image), 4)
         expect(self.class_id, np.int32, len(self.image))
+        if min(self.common_size or [1]) < 1:
+            raise ValueError("the training images have no size")
         if not np.isin(self.image, np.arange(len(self.images))).all():
             raise ValueError("a training object lies in no image")
 
