@@ -62,3 +62,10 @@ def iou(first: Floats, second: Floats) -> Floats:
     """
     shared = intersections(first, second)
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
+
+
+def paired_iou(first: Floats, second: Floats) -> Floats:
+    """That of each of `first` with the box at the same place in `second`, `(n,)`."""
+    low, high = np.maximum(first, second)[..., :2], np.minimum(first, second)[..., 2:]
+    shared = (high - low).clip(0).prod(-1)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-12)

@@ -1,6 +1,6 @@
 """Giving each pixel to one detection, and noticing the detections that are left with none."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +39,7 @@ def share_out(
     wanted: Bools,
     masks: bool,
     workers: Workers,
+    better: Callable[[Collection[int]], Mapping[int, Crop]] | None = None,
 ) -> Detections:
     """The wanted detections, with duplicates demoted. No result depends on which are wanted.
 
@@ -51,12 +52,15 @@ def share_out(
         wanted: Those to report.
         masks: Whether to give them masks, of which no two overlap.
         workers: Share out the drawing.
+        better: Gives other masks for some of these detections. Duplicates are told without it.
     """
     turn = np.argsort(np.argsort(~_inner(found, thresholds), kind="stable"))
     # A mask is what the earlier ones leave, and classes have different thresholds.
     needed = turn <= turn[wanted].max(initial=-1)
     suspects = _suspects(found, turn, needed if masks else wanted)
-    drawn = {*np.flatnonzero(needed & masks).tolist(), *suspects}
+    shown = np.flatnonzero(needed & masks).tolist()
+    preferred = better(shown) if better and shown else {}
+    drawn = {*shown} - {*preferred} | {*suspects}
     drawn |= {other for earlier in suspects.values() for other in earlier}
     own: dict[int, Crop] = {}
     if drawn:
@@ -78,7 +82,7 @@ def share_out(
 
     order = [i for i in np.argsort(turn).tolist() if needed[i] and not duplicate[i]]
     shapes = {i: usual(i) if found.confidence[i] >= CHECKED else NOTHING for i in order}
-    final = _in_turn(order, own, shapes)
+    final = _in_turn(order, {**own, **preferred}, shapes)
     return replace(found, outlines=[final.get(i, NOTHING) for i in range(len(found))])[wanted]
 
 

@@ -45,7 +45,7 @@ class FieldOutliner(Outliner):
     ) -> "FieldOutliner":
         by_image, objects, pool = training.by_image(found), training.images.objects, []
         for image, results in by_image.items():
-            best = _best_tiles([result.tile for result in results], objects[image].xyxy)
+            best = best_tiles([result.tile for result in results], objects[image].xyxy)
             own = np.flatnonzero(best >= 0)
             pool += [(image, i, best[i], objects[image].class_id[i]) for i in own]
         chosen = _even_choice(np.array(pool), random)
@@ -70,7 +70,7 @@ class FieldOutliner(Outliner):
         self, picture: Picture, found: Detections, results: Sequence[TileResult]
     ) -> Callable[[int], Crop]:
         xyxy, confidence = boxes.widened(found.xyxy, 1), found.confidence
-        best = _best_tiles([result.tile for result in results], found.xyxy)
+        best = best_tiles([result.tile for result in results], found.xyxy)
         cells = np.array([result.tile.step for result in results])[best]
         windows = reach(xyxy, cells, picture.size).astype(float)
         near = neighbours(windows)
@@ -102,7 +102,7 @@ def _even_choice(pool: Ints, random: np.random.Generator) -> Ints:
     return pool[np.argsort(random.exponential(counts[pool[:, -1]]))[:size]]
 
 
-def _best_tiles(tiles: Sequence[Tile], xyxy: Floats) -> Ints:
+def best_tiles(tiles: Sequence[Tile], xyxy: Floats) -> Ints:
     """For each box, the tile that owns it at the finest level that it fits in, or else -1."""
     best, centres, sides = np.full(len(xyxy), -1), boxes.centres(xyxy), boxes.sides(xyxy)
     by_height = np.argsort(centres[:, 1])

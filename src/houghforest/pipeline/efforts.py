@@ -15,6 +15,7 @@ class Effort(NamedTuple):
     Attributes:
         trees: In the default forest.
         steps: The least and the most for a refiner. The rescorer takes the least.
+        regions: The windows in which SAM may draw regions for training; 0 leaves that stage out.
         published: The trees in each published forest, and a factor on the samples of each tree.
         classic_layout: Takes the place of `resolution` for classic features...
         classic_budget: ...and this that of `budget`.
@@ -26,6 +27,7 @@ class Effort(NamedTuple):
     trees: int
     steps: tuple[int, int]
     rescan: bool
+    regions: int
     published: tuple[int, float]
     classic_layout: Layout
     classic_budget: Budget
@@ -39,6 +41,7 @@ EFFORTS = {
         trees=6,
         steps=(150, 300),
         rescan=False,
+        regions=0,
         published=(12, 0.4),
         classic_layout=Layout(Resolution(3000, 7, 12), 1.32, 200),
         classic_budget=Budget(400_000, 1, (50_000, 150_000)),
@@ -50,6 +53,7 @@ EFFORTS = {
         trees=9,
         steps=(350, 1200),
         rescan=True,
+        regions=56,
         published=(12, 1.0),
         classic_layout=Layout(Resolution(6000, 9, 16), 1.26, 200),
         classic_budget=Budget(1_000_000, 1, (150_000, 400_000)),
@@ -61,6 +65,7 @@ EFFORTS = {
         trees=18,
         steps=(600, 2000),
         rescan=True,
+        regions=150,
         published=(24, 2.0),
         classic_layout=Layout(Resolution(12_000, 12, 20), 1.19, 200),
         classic_budget=Budget(2_000_000, 1, (400_000, 1_000_000)),

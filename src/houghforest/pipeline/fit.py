@@ -8,8 +8,9 @@ from numpy.random import Generator
 
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
+from houghforest.learned_regions.training import Scene
 from houghforest.pipeline.methods import Method, method_for, suited
-from houghforest.pipeline.model import Model
+from houghforest.pipeline.model import Model, last_calibration
 from houghforest.runtime import Runtime
 from houghforest.settings import Settings
 from houghforest.stages import Features, Head, Proposer
@@ -39,8 +40,14 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         matches = training.matches(found, method.suppression)
     calibration = Calibration.learn(matches.values(), training.class_count)
     matches = {i: replace(m, found=calibration.applied(m.found)) for i, m in matches.items()}
+    regions = None
+    if method.regions:
+        regions, better = method.regions(
+            Scene.all_of(training, found, matches), runtime, random.spawn(1)[0]
+        )
+        matches |= better
     thresholds = np.ones(len(dataset.classes))  # A class without objects is never found.
-    thresholds[images.class_ids] = calibration.thresholds
+    thresholds[images.class_ids] = last_calibration(calibration, regions).thresholds
 
     return Model(
         settings=settings,
@@ -58,6 +65,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         calibration=calibration,
         rescan=Rescan.learn(images.objects, tiling) if method.rescan else None,
         outliner=method.outliner(training, found, runtime, random) if method.outliner else None,
+        regions=regions,
         record=images.record(training.symmetry),
         summary=summarise(training, matches, unlabelled),
     )

@@ -1,7 +1,7 @@
 """Which stages make up each method. No other place tells the methods apart."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,12 @@ from houghforest.features.tokens import TokenFeatures
 from houghforest.field.instances import FieldInstances
 from houghforest.field.training import MOST_IMAGES
 from houghforest.heads.box_head import BoxHead
+from houghforest.learned_regions.stage import LearnedRegions
+from houghforest.learned_regions.training import Scene, train_regions
 from houghforest.masks.outliner import FieldOutliner
+from houghforest.metrics.matching import Matches
 from houghforest.networks.dinov2 import PATCH, Backbone
+from houghforest.networks.sam2 import Sam
 from houghforest.networks.weights import BASE, RELEASES
 from houghforest.pipeline.efforts import EFFORTS
 from houghforest.regions.features import RegionFeatures
@@ -49,6 +53,9 @@ TOKEN_PYRAMID = 1.6, 80
 
 TrainProposer = Callable[[TrainingSet, Runtime, Generator], tuple[Proposer, OutOfFold]]
 TrainHead = Callable[[TrainingSet, OutOfFold, Runtime, Generator], tuple[Head, OutOfFold]]
+TrainRegions = Callable[
+    [Mapping[int, Scene], Runtime, Generator], tuple[LearnedRegions, dict[int, Matches]]
+]
 
 
 class Method(NamedTuple):
@@ -59,7 +66,7 @@ class Method(NamedTuple):
         rescan: Whether doubtful tiles may be searched again.
     """
 
-    networks: Sequence[Backbone]
+    networks: Sequence[Backbone | Sam]
     tiling: Callable[[Sequence[Detections]], Tiling]
     budget: Budget
     features: Callable[[TrainingSet, Runtime, Generator], tuple[Features, list[Grid]]]
@@ -68,6 +75,7 @@ class Method(NamedTuple):
     suppression: Suppression = NO_SUPPRESSION
     rescan: bool = False
     outliner: Callable[[TrainingSet, OutOfFold, Runtime, Generator], Outliner] | None = None
+    regions: TrainRegions | None = None
 
 
 def method_for(settings: Settings) -> Method:
@@ -110,8 +118,9 @@ def _voting(settings: Settings) -> Method:
         layout = layout._replace(in_pixels=True)
     features = ClassicFeatures.train if classic else partial(TokenFeatures.train, backbone=backbone)
     default, full = partial(HoughForest.train, trees=effort.trees), settings.method == "full"
+    regions = effort.regions if settings.is_default else 0
     return Method(
-        networks=[] if classic else [backbone],
+        networks=[] if classic else [backbone, Sam()] if regions else [backbone],
         tiling=partial(layout.scale, cell=CELL if classic else PATCH),
         budget=effort.classic_budget if classic else effort.budget,
         features=partial(features, use_depth=settings.use_depth),
@@ -121,6 +130,7 @@ def _voting(settings: Settings) -> Method:
         # The levels of a pyramid cover all the sizes.
         rescan=effort.rescan and full and isinstance(layout, Resolution),
         outliner=FieldOutliner.train,
+        regions=partial(train_regions, budget=regions) if regions else None,
     )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from houghforest.data import Detections
-from houghforest.data.arrays import Ints, expect
+from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.learned_regions.stage import LearnedRegions
 from houghforest.settings import MethodName, Settings
 from houghforest.stages import Features, Head, Learner, Outliner, Proposer, Stage
 from houghforest.storage.schema import stored
@@ -21,10 +22,16 @@ from houghforest.training.record import TrainingRecord
 from houghforest.training.summary import Summary
 
 
+def last_calibration(first: Calibration, regions: LearnedRegions | None) -> Calibration:
+    """The one that gives the reported confidences."""
+    return regions.selection.calibration if regions and regions.selection else first
+
+
 @stored(
     "settings method classes category_ids thresholds class_ids intensity tiling features proposer "
-    "heads suppression calibration rescan outliner record summary",
+    "heads suppression calibration rescan outliner regions record summary",
     "detector",
+    regions=None,
 )
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -53,6 +60,7 @@ class Model:
     calibration: Calibration
     rescan: Rescan | None
     outliner: Outliner | None
+    regions: LearnedRegions | None
     record: TrainingRecord
     summary: Summary
 
@@ -76,6 +84,11 @@ class Model:
     def learned_classes(self) -> tuple[str, ...]:
         return tuple(self.classes[i] for i in self.class_ids)
 
+    @property
+    def learned_thresholds(self) -> Floats:
+        """For each of `learned_classes`, whatever the user has set since."""
+        return last_calibration(self.calibration, self.regions).thresholds
+
     def detections(self, results: Iterable[TileResult], size: tuple[int, int]) -> Detections:
         """Every detection of `learned_classes` in an image, however weak, strongest first."""
         found = self.calibration.applied(
@@ -85,7 +98,12 @@ class Model:
 
     def facts(self) -> dict[str, Any]:
         """The stages' part of `Detector.describe`."""
-        facts = {"backbone": None, **self.tiling.facts(), "uses_depth": self.features.needs_depth}
+        facts = {
+            "backbone": None,
+            "regions": None,
+            **self.tiling.facts(),
+            "uses_depth": self.features.needs_depth,
+        }
         facts |= {"mirrored": self.record.mirrored, "turned": self.record.turned}
         for stage in self.stages:
             facts |= stage.facts(self.learned_classes)
@@ -93,4 +111,4 @@ class Model:
 
     @property
     def _learners(self) -> list[Learner]:
-        return [self.proposer, *self.heads, *([self.outliner] if self.outliner else [])]
+        return [self.proposer, *self.heads, *filter(None, [self.outliner, self.regions])]

@@ -1,6 +1,7 @@
 """Prediction, from the image to its detections. `Search` runs the stages on each tile."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,13 +22,22 @@ def predict(
     search, outliner, least = Search(model, raster, runtime), model.outliner, least[model.class_ids]
     scale = choose_scale([search], stated)
     # A tile's features are dropped as it passes. What is kept is smaller than its pixels.
-    results = [outliner.condense(x) if outliner else x for x in search.results(search.tiles(scale))]
+    regions, results = model.regions and model.regions.on(search.picture, scale or 1, runtime), []
+    for result in search.results(search.tiles(scale)):
+        results.append(outliner.condense(result) if outliner else result)
+        if regions:
+            regions.note(result)
     found = model.detections(results, raster.size)
+    if regions:
+        found = regions.select(found)
     # Most detections are too weak to matter, and a mosaic has very many.
     found = found[found.confidence >= min(least.min(), CHECKED)]
     if outliner:
-        wanted, learned = found.confidence >= least[found.class_id], model.calibration.thresholds
-        found = share_out(outliner, search.picture, found, results, learned, wanted, masks, runtime)
+        wanted, learned = found.confidence >= least[found.class_id], model.learned_thresholds
+        better = regions and partial(regions.outline, found)
+        found = share_out(
+            outliner, search.picture, found, results, learned, wanted, masks, runtime, better
+        )
 
     order = np.argsort(-found.confidence, kind="stable")
     found = found[order[found.confidence[order] >= least[found.class_id[order]]]]
