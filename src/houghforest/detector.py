@@ -53,7 +53,7 @@ class Detector(Estimator[Model]):
         window: For the grouped forest, the cells along the side of a group.
         leaf_depth: For the grouped forest, the depth at which the first trees are cut.
         oblique: False makes each test of the grouped forest read one tree alone.
-        weights: A folder with the DINOv2 weights, to use in place of the download.
+        weights: A folder with the networks' weights, to use in place of the download.
         seed: The same data and seed give the same model, on any number of threads.
         jobs: How many threads to use; `None` is one for each core.
         device: Where the backbone runs. `"cuda"` needs onnxruntime's GPU build.

@@ -24,7 +24,7 @@ def load(
     Args:
         path: A file that `save` or `houghforest train` wrote.
         jobs: How many threads it may use; `None` is one for each core.
-        weights: A folder with the DINOv2 weights, to use in place of the download.
+        weights: A folder with the networks' weights, to use in place of the download.
         device: Where the backbone runs. `"cuda"` needs onnxruntime's GPU build.
     """
     check_type("path", path, str | os.PathLike, "the path of a model file")

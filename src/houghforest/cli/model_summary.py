@@ -1,6 +1,7 @@
 """What `train` and `inspect` say about a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from houghforest.cli import console
 from houghforest.detector import Detector
@@ -55,8 +56,28 @@ def _print_precisions(model: Detector) -> None:
     ]
     console.table(["class", "objects", "threshold", "AP50", "AP"], rows)
     console.say("AP is in percent, estimated on each training image by trees that did not see it.")
-    for remark in model.summary.notes:
+    for remark in *_on_regions(model.describe()["regions"]), *model.summary.notes:
         console.say(remark)
+
+
+def _on_regions(regions: dict[str, Any] | None) -> Iterator[str]:
+    """What training decided about learned regions."""
+    if not regions:
+        return
+    if regions["boxes"] and regions["ap_gain"] > 0:
+        gain = console.percent(regions["ap_gain"])
+        yield f"Learned regions refine the boxes, which adds {gain} AP."
+    elif regions["boxes"]:
+        yield "Learned regions refine the boxes."
+    else:
+        yield "Learned regions did not improve the boxes, so prediction finds those without them."
+    if regions["outlines"]:
+        outlines = console.plural(regions["outlines"], "outline")
+        yield f"Learned regions draw the masks, as taught by {outlines} of your labels."
+    elif regions["masks"]:
+        yield "Learned regions draw the masks, as taught by your boxes."
+    else:
+        yield "Learned regions did not fit your labels, so masks are drawn without them."
 
 
 def _print_suspects(suspects: Sequence[Suspect]) -> None:

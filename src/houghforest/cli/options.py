@@ -36,7 +36,7 @@ Jobs = Annotated[
 Weights = Annotated[
     Path | None,
     Parameter(
-        help="A folder with the DINOv2 weights, in place of the download.",
+        help="A folder with the networks' weights, in place of the download.",
         env_var="HOUGHFOREST_WEIGHTS",
     ),
 ]

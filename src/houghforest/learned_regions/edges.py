@@ -14,7 +14,7 @@ SLACK, TOLERANCE, MARGIN = 0.01, 0.12, 0.03
 """In sides of a box: an error that barely counts, one past which the loss flattens, and the margin
 that labels are expected to leave around an object."""
 
-STIFFNESS, MARGIN_STIFFNESS, CLASS_STIFFNESS = 9.0, 2.0, 6.0
+STIFFNESS, MARGIN_STIFFNESS, CLASS_STIFFNESS = 15.0, 2.0, 6.0
 
 
 @stored("weights margins")

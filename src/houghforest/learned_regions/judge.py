@@ -18,7 +18,7 @@ FIT_RANGE = 0.4, 0.95
 """The target rises from 0 to 1 over this range of IoU, so tight boxes rank first."""
 
 TREES, GROWTH, BAG, MOST_ROWS = 24, Growth(14, 10, 10, 256, 256), 4000, 12_000
-STIFFNESS = 30.0
+STIFFNESS = 80.0
 PROBE_GAIN, PROBE_RIDGE, PROBE_BALANCE = 5.0, 0.5, 0.8
 CLASSES_A_BOX, LEAST_SHARE, LEAST_SCORE = 3, 0.03, 0.002
 
@@ -121,7 +121,7 @@ def _regress(rows: Floats, fit: Floats) -> Floats:
 
 
 def _probe(lessons: Lessons, fit: Floats) -> Floats:
-    """Ridge regression on the good regions, in which rare classes weigh nearly as much as others."""
+    """Ridge regression on the good regions, with the classes weighted almost equally."""
     tokens, classes = lessons.regions.tokens[fit > 0], lessons.class_id[fit > 0]
     weights, count = fit[fit > 0], lessons.regions.support.shape[1]
     if len(np.unique(classes)) < 2:

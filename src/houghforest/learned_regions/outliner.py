@@ -24,10 +24,10 @@ BY_FIT, BY_QUALITY, FIRST = 15, 10, np.array([1, 0, 0, 0])
 
 SURE = 6
 LAYERS = 18
-FROM_BOXES = np.r_[0.7, 1, 0.5, np.zeros(LAYERS - 3)]
+FROM_BOXES = np.r_[0.4, 1, 0.3, np.zeros(LAYERS - 3)]
 """The weights of the layers where no outline teaches others."""
 
-SAMPLES, STIFFNESS = 24_000, 3.0
+SAMPLES, STIFFNESS = 24_000, 30.0
 
 
 class Sketch(NamedTuple):

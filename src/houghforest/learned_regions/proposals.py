@@ -18,7 +18,7 @@ BOXES, BOXES_AN_OBJECT, POINTS_ANYWAY, MOST_PROMPTS = 20, 3, 6, 400
 
 SAME_PROMPT = 0.9
 LEAST_PRESENCE, LEAST_PROMISE, SPACING = 0.25, 0.15, 0.6
-"""A point's promise is its presence, less within `SPACING` of an object's size from earlier ones."""
+"""A point's promise is its presence, less within `SPACING` object sizes of earlier ones."""
 
 FIRM = 1.5
 """An edge is sharp if it moves little between the logits `FIRM` and `-FIRM`."""
@@ -47,7 +47,7 @@ def propose(encoded: Encoded, near: Detections, own: Bools, tiles: Sequence[Cell
     expected = near.confidence[own].sum()
     chosen = distinct(near.xyxy, near.confidence * own, SAME_PROMPT)
     chosen = chosen[: min(int(BOXES + BOXES_AN_OBJECT * expected), MOST_PROMPTS)]
-    prompts = [(near.xyxy[i], None) for i in chosen]
+    prompts: list[tuple[Floats, Floats | None]] = [(near.xyxy[i], None) for i in chosen]
     voters = _voters(encoded, near, own, tiles)
     prompts += _spread(voters, min(int(POINTS_ANYWAY + expected), MOST_PROMPTS))
     rows = [
@@ -72,7 +72,8 @@ def _voters(encoded: Encoded, near: Detections, own: Bools, tiles: Sequence[Cell
 
 def _spread(voters: Floats, most: int) -> list[tuple[Floats, Floats]]:
     """The votes and the places of some that are sure and far apart."""
-    apart, chosen = np.ones(len(voters)), []
+    apart = np.ones(len(voters))
+    chosen: list[tuple[Floats, Floats]] = []
     while len(chosen) < most and (promise := apart * voters[:, 2]).max(initial=0) > LEAST_PROMISE:
         point, _, vote = np.split(voters[promise.argmax()], [2, 3])
         apart = np.minimum(apart, np.hypot(*(voters[:, :2] - point).T) / (SPACING * sizes(vote)))

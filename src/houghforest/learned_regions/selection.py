@@ -27,7 +27,7 @@ PROMPTED = 0.015
 UNJUDGED = 0.3
 """The detections compete with the regions, at this share of their confidence."""
 
-SUPPRESSION = Suppression(same=0.75, softness=0.35, nested=0.0, other_class=1.0)
+SUPPRESSION = Suppression(same=0.8, softness=0.35, nested=0.0)
 
 
 @stored("judge suppression calibration")

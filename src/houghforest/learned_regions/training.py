@@ -1,5 +1,6 @@
 """Learning from regions on as many training images as a budget allows, and whether they pay."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from numpy.random import Generator
 
 from houghforest.data import Crop, Detections, Sample, boxes
 from houghforest.data.arrays import Floats, Ints
+from houghforest.errors import InputWarning
 from houghforest.learned_regions.cues import Regions
 from houghforest.learned_regions.evidence import Cells
 from houghforest.learned_regions.judge import Judge, Lessons
@@ -103,6 +105,21 @@ class Study(NamedTuple):
     sketches: list[tuple[Sketch, Crop | None]]
 
 
+def can_train_regions(runtime: Runtime) -> bool:
+    """Load SAM before any slow work. A folder of weights that lacks it is no error."""
+    release = Sam().release
+    if runtime.weights and runtime.weights.exists() and not release.seems_in(runtime.weights):
+        warnings.warn(
+            f"{runtime.weights}: has no weights of {release.repository} ({release.megabytes} MB); "
+            "training without learned regions, so boxes and masks may be less exact",
+            InputWarning,
+            stacklevel=2,
+        )
+        return False
+    runtime.alone.network(Sam())
+    return True
+
+
 def train_regions(
     scenes: Mapping[int, Scene], runtime: Runtime, random: Generator, budget: float
 ) -> tuple[LearnedRegions, dict[int, Matches]]:
@@ -123,7 +140,7 @@ def train_regions(
     jobs = list(zip(plans, random.spawn(len(plans)), strict=True))
     studies = runtime.map(study, jobs[:first], "Trying regions")
     objects, tighter = _tightening(studies)
-    selection, gain, verdicts = None, None, {}
+    selection, gain, verdicts = None, None, dict[int, Matches]()
     if objects < TRIAL_OBJECTS or tighter >= TRIAL_GAIN:
         studies += runtime.map(study, jobs[first:], "Learning regions")
         selection, gain, verdicts = _selection(studies, sum(map(len, labels)), runtime, random)
@@ -155,7 +172,7 @@ def _plan(image: int, scene: Scene, zoom: float, most: float, random: Generator)
     found, truth = scene.verdicts.found, scene.verdicts.sample
     found = found[np.argsort(-found.confidence, kind="stable")]
     centres = boxes.centres(truth.objects.xyxy if len(truth.objects) else found.xyxy)
-    middle, reach = random.choice(centres) if len(centres) else 0, max(found.size)
+    middle, reach = random.choice(centres) if len(centres) else 0, float(max(found.size))
 
     def inside(objects: Detections) -> Floats:
         return np.abs(boxes.centres(objects.xyxy) - middle).max(1) <= reach
@@ -263,7 +280,8 @@ def _selection(
 
 def _verdicts(judges: Mapping[int, Judge], study: Study) -> Matches:
     judged: list[Candidates] = []
-    for fold in np.unique(study.folds) if study.lessons else ():
+    for fold in np.unique(study.folds):
+        assert study.lessons
         judge, regions = (
             judges.get(fold, judges[NO_FOLD]),
             study.lessons.regions.only(study.folds == fold),

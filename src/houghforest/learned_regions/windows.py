@@ -20,7 +20,7 @@ SMALL, TOO_SMALL = 28, 10
 
 USUAL_ZOOM, MOST_ZOOM = 2, 4
 LIKELY, WORTH = 0.08, 0.3
-"""Detections from the first confidence get a finer window if their confidences sum to the second."""
+"""Detections from the first confidence get a finer window if those sum to the second."""
 
 
 class Window(NamedTuple):

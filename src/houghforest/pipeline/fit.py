@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
-from houghforest.learned_regions.training import Scene
+from houghforest.learned_regions.training import Scene, can_train_regions
 from houghforest.pipeline.methods import Method, method_for, suited
 from houghforest.pipeline.model import Model, last_calibration
 from houghforest.runtime import Runtime
@@ -29,6 +29,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     random = np.random.default_rng(settings.seed)
     chosen = suited(settings, dataset, runtime.weights)
     method = method_for(chosen)
+    train_regions = method.regions if method.regions and can_train_regions(runtime) else None
     tiling, features, training = extract_features(dataset, chosen, runtime, random)
     images = training.images
 
@@ -41,8 +42,8 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     calibration = Calibration.learn(matches.values(), training.class_count)
     matches = {i: replace(m, found=calibration.applied(m.found)) for i, m in matches.items()}
     regions = None
-    if method.regions:
-        regions, better = method.regions(
+    if train_regions:
+        regions, better = train_regions(
             Scene.all_of(training, found, matches), runtime, random.spawn(1)[0]
         )
         matches |= better

@@ -21,7 +21,6 @@ from houghforest.learned_regions.training import Scene, train_regions
 from houghforest.masks.outliner import FieldOutliner
 from houghforest.metrics.matching import Matches
 from houghforest.networks.dinov2 import PATCH, Backbone
-from houghforest.networks.sam2 import Sam
 from houghforest.networks.weights import BASE, RELEASES
 from houghforest.pipeline.efforts import EFFORTS
 from houghforest.regions.features import RegionFeatures
@@ -66,7 +65,7 @@ class Method(NamedTuple):
         rescan: Whether doubtful tiles may be searched again.
     """
 
-    networks: Sequence[Backbone | Sam]
+    networks: Sequence[Backbone]
     tiling: Callable[[Sequence[Detections]], Tiling]
     budget: Budget
     features: Callable[[TrainingSet, Runtime, Generator], tuple[Features, list[Grid]]]
@@ -120,7 +119,7 @@ def _voting(settings: Settings) -> Method:
     default, full = partial(HoughForest.train, trees=effort.trees), settings.method == "full"
     regions = effort.regions if settings.is_default else 0
     return Method(
-        networks=[] if classic else [backbone, Sam()] if regions else [backbone],
+        networks=[] if classic else [backbone],
         tiling=partial(layout.scale, cell=CELL if classic else PATCH),
         budget=effort.classic_budget if classic else effort.budget,
         features=partial(features, use_depth=settings.use_depth),

@@ -34,7 +34,7 @@ def predict(
     found = found[found.confidence >= min(least.min(), CHECKED)]
     if outliner:
         wanted, learned = found.confidence >= least[found.class_id], model.learned_thresholds
-        better = regions and partial(regions.outline, found)
+        better = partial(regions.outline, found) if regions else None
         found = share_out(
             outliner, search.picture, found, results, learned, wanted, masks, runtime, better
         )
