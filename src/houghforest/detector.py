@@ -173,6 +173,12 @@ class Detector(Estimator[Model]):
         if confidence is not None:
             probability("confidence", confidence)
 
+    def prepare(self, masks: bool = False) -> None:
+        """Load the networks now; with `masks`, also one that only those need."""
+        super().prepare()
+        if masks and (regions := self.model.regions) and regions.outliner:
+            regions.network.load(self.weights, 1, self.device)
+
     def explain(
         self, image: ImageLike, detection: Detections, *, depth: DepthLike | None = None
     ) -> Explanation:

@@ -53,7 +53,7 @@ class _Carrier(WorkerPlugin):
         # A worker inside the user's own process warns the user already.
         if not worker.address.startswith("inproc:"):
             _collect_warnings()
-        self.job.model.prepare()
+        self.job.model.prepare(self.job.masks)
 
 
 @cache

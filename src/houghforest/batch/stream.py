@@ -116,7 +116,7 @@ def findings(
     if not is_lone_image(files):
         # Missing weights then give one message. A lone image loads the backbone for all threads.
         if client is None:
-            job.model.prepare()
+            job.model.prepare(job.masks)
         progress("Finding objects", 0, len(files))
     for outcome in _outcomes(job, files, tasks, client, progress):
         image, task, key, known = waiting.popleft()
