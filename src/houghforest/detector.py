@@ -44,7 +44,7 @@ class Detector(Estimator[Model]):
         method: The default, or one of the published methods.
         features: What the forests look at.
         effort: Trades time for accuracy, in training and in prediction.
-        backbone: The size of DINOv2. By default `effort` and the number of classes decide.
+        backbone: The size of DINOv2. By default `effort` and how alike the classes are decide.
         mirror: Learn from mirror images too. `None` does so unless it would merge two classes.
         channels: The bands to use and their order, counted from 1.
         use_depth: Learn from the depth maps, where the images have them.

@@ -48,6 +48,11 @@ class Features(Stage, Protocol):
     def needs_depth(self) -> bool:
         return False
 
+    @property
+    def cost(self) -> float:
+        """The time that a cell takes, against a token of the small backbone."""
+        return 1
+
 
 class Learner(Stage, Protocol):
     """A stage that has learned from features and labels."""

@@ -5,8 +5,12 @@ import pytest
 
 import houghforest as hf
 from houghforest.data import boxes
+from houghforest.networks.dinov2 import Backbone
 from houghforest.networks.weights import BASE, FILE, RELEASES
+from houghforest.pipeline.efforts import EFFORTS
+from houghforest.pipeline.fit import extract_features
 from houghforest.pipeline.methods import method_for, suited
+from houghforest.runtime import Runtime
 from houghforest.settings import Settings
 
 
@@ -23,8 +27,7 @@ def with_classes(dataset, count):
 @pytest.mark.parametrize(
     ("classes", "settings", "expected"),
     [
-        (3, {}, "small"),
-        (4, {}, "base"),
+        (4, {}, "small"),
         (4, {"backbone": "small"}, "small"),
         (4, {"effort": "fast"}, "small"),
         (4, {"method": "combined"}, "small"),
@@ -35,6 +38,17 @@ def with_classes(dataset, count):
 def test_the_choice(classes, settings, expected, scenes):
     chosen = suited(Settings(**settings), with_classes(scenes(4), classes))
     assert method_for(chosen).networks[0].release == RELEASES[expected]
+
+
+@pytest.mark.parametrize(("confusing", "size"), [(False, "small"), (True, "base")])
+def test_the_base_backbone_takes_over_where_the_small_one_confuses_classes(
+    confusing, size, scenes, monkeypatch
+):
+    cheap = EFFORTS["fast"]._replace(backbone=Backbone(taps=(2,)))
+    monkeypatch.setitem(EFFORTS, "balanced", cheap)
+    dataset = with_classes(scenes(9), 2) if confusing else scenes(9)
+    _, features, _ = extract_features(dataset, Settings(), Runtime(), np.random.default_rng(0))
+    assert features.backbone.release == RELEASES[size]
 
 
 @pytest.mark.parametrize(("classes", "size"), [(4, "small"), (1, "base")])

@@ -49,7 +49,7 @@ def train(
     effort
         Trades time for accuracy, in training and in prediction.
     backbone
-        The size of DINOv2. By default base for best, and for balanced from four classes on.
+        The size of DINOv2. By default base for best, and for balanced if small confuses classes.
     mirror
         Learn from mirror images too. On, unless that would merge a left and a right class.
     channels

@@ -9,6 +9,7 @@ import numpy as np
 from houghforest.data.arrays import Array, Floats
 from houghforest.features.depth import Depth
 from houghforest.features.projection import Projection
+from houghforest.features.separation import class_error
 from houghforest.networks.dinov2 import PATCH, Backbone
 from houghforest.networks.weights import BASE, SMALL
 from houghforest.runtime import Runtime
@@ -20,6 +21,10 @@ from houghforest.training.training_set import TrainingSet
 
 COMPONENTS = {SMALL: 192, BASE: 320}
 PROJECTION_SAMPLES = 8000
+COSTS = {SMALL: 1, BASE: 3}
+
+PROBED_CELLS, CONFUSED = 12_000, 0.18
+"""In this many cells of collages, the `class_error` past which a larger backbone pays."""
 
 
 def tokens_of(pixels: Array, backbone: Backbone, runtime: Runtime) -> Array:
@@ -44,12 +49,23 @@ class TokenFeatures(Features):
         *,
         backbone: Backbone,
         use_depth: bool,
+        larger: Backbone | None = None,
     ) -> tuple["TokenFeatures", list[Grid]]:
+        """`larger` takes the place of `backbone` if that one confuses the classes."""
         views = training.views(runtime)
         depth = Depth.learn(views, training.images.without_depth) if use_depth else None
-        tokens = runtime.map(
-            lambda view: tokens_of(view.pixels, backbone, runtime.alone), views, "Finding features"
-        )
+        known: dict[int, Array] = {}
+
+        def tokens_in(view: int) -> Array:
+            pixels = views[view].pixels
+            return known[view] if view in known else tokens_of(pixels, backbone, runtime.alone)
+
+        if larger and training.class_count > 1:
+            some = _first_collages(training, views)
+            known = dict(zip(some, runtime.map(tokens_in, some, "Comparing classes"), strict=True))
+            if class_error([(views[i], training.labels[i], known[i]) for i in some]) > CONFUSED:
+                backbone, known = larger, {}
+        tokens = runtime.map(tokens_in, range(len(views)), "Finding features")
         interest = list(map(_interest, views, training.labels))
         total = sum(weights.sum() for weights in interest)
         counts = (random.poisson(weights * PROJECTION_SAMPLES / total) for weights in interest)
@@ -74,6 +90,10 @@ class TokenFeatures(Features):
     def needs_depth(self) -> bool:
         return self.depth is not None
 
+    @property
+    def cost(self) -> float:
+        return COSTS[self.backbone.release]
+
     def prepare(self, runtime: Runtime) -> None:
         runtime.network(self.backbone)
 
@@ -85,6 +105,12 @@ class TokenFeatures(Features):
         if self.depth:
             features = np.dstack([features, self.depth.cells(view)])
         return Grid(features, view.pixels, view.valid)
+
+
+def _first_collages(training: TrainingSet, views: Sequence[View]) -> range:
+    first = len(training.tiles)
+    cells = np.cumsum([view.valid.size for view in views[first:]])
+    return range(first, min(first + int(np.searchsorted(cells, PROBED_CELLS)) + 1, len(views)))
 
 
 def _interest(view: View, labels: ViewLabels) -> Floats:

@@ -107,7 +107,7 @@ def best_tiles(tiles: Sequence[Tile], xyxy: Floats) -> Ints:
     best, centres, sides = np.full(len(xyxy), -1), boxes.centres(xyxy), boxes.sides(xyxy)
     by_height = np.argsort(centres[:, 1])
     heights = centres[by_height, 1]
-    for index, tile in sorted(enumerate(tiles), key=lambda pair: -pair[1].level):
+    for index, tile in sorted(enumerate(tiles), key=lambda x: (-x[1].level, x[1].zoom == 1)):
         # A mosaic has too many tiles and boxes to try every pair.
         rows = tile.core[1::2] + tile.step[1] * np.array([-2, 2])
         near = by_height[slice(*np.searchsorted(heights, rows))]

@@ -14,8 +14,8 @@ from houghforest.pipeline.model import Model, last_calibration
 from houghforest.runtime import Runtime
 from houghforest.settings import Settings
 from houghforest.stages import Features, Head, Proposer
-from houghforest.tiling.rescan import Rescan
 from houghforest.tiling.tiles import Tiling
+from houghforest.tiling.zooms import Zooms
 from houghforest.training.calibration import Calibration
 from houghforest.training.images import TrainingImages, require_objects
 from houghforest.training.summary import summarise
@@ -64,7 +64,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         heads=heads,
         suppression=method.suppression,
         calibration=calibration,
-        rescan=Rescan.learn(images.objects, tiling) if method.rescan else None,
+        zooms=Zooms.learn(images.objects, tiling, method.zoom_cells / features.cost),
         outliner=method.outliner(training, found, runtime, random) if method.outliner else None,
         regions=regions,
         record=images.record(training.symmetry),

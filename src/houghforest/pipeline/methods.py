@@ -33,16 +33,12 @@ from houghforest.tiling.suppression import NO_SUPPRESSION, Suppression
 from houghforest.tiling.tiles import Tiling
 from houghforest.tiling.views import Grid
 from houghforest.tiling.whole import WholeImage
-from houghforest.training.images import classes_with_objects
 from houghforest.training.training_set import OutOfFold, TrainingSet
 from houghforest.training.views import Budget
 from houghforest.voting.hough_forest import HoughForest
 from houghforest.voting.published.grouped import Grouping
 from houghforest.voting.published.hough_spaces import PublishedForests
 from houghforest.voting.published.independent import Patches, Tokens
-
-MANY_CLASSES = 4
-"""From here on `balanced` takes the base backbone, which is far better at telling classes apart."""
 
 GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3, depth=10)}
 """A token sees far more than a patch, and a window must stay smaller than an object."""
@@ -62,7 +58,7 @@ class Method(NamedTuple):
 
     Attributes:
         networks: The pretrained ones that they need, to load before any slow work.
-        rescan: Whether doubtful tiles may be searched again.
+        zoom_cells: The most that other zooms may add to the search of a typical image.
     """
 
     networks: Sequence[Backbone]
@@ -72,7 +68,7 @@ class Method(NamedTuple):
     proposer: TrainProposer
     heads: Sequence[TrainHead] = ()
     suppression: Suppression = NO_SUPPRESSION
-    rescan: bool = False
+    zoom_cells: float = 0
     outliner: Callable[[TrainingSet, OutOfFold, Runtime, Generator], Outliner] | None = None
     regions: TrainRegions | None = None
 
@@ -89,10 +85,14 @@ def suited(settings: Settings, dataset: Dataset, weights: Path | None = None) ->
         message = "the boxes fill their images, which teaches no refinement; training `combined`"
         warnings.warn(f"{dataset.source}: {message}", InputWarning, stacklevel=2)
         return replace(settings, method="combined")
-    if settings.backbone or not settings.is_default or settings.effort != "balanced":
-        return settings
-    base = BASE.seems_in(weights) if weights else len(classes_with_objects(dataset)) >= MANY_CLASSES
-    return replace(settings, backbone="base" if base else "small")
+    if weights and _may_grow(settings):
+        return replace(settings, backbone="base" if BASE.seems_in(weights) else "small")
+    return settings
+
+
+def _may_grow(settings: Settings) -> bool:
+    """Whether training chooses the size of the backbone."""
+    return settings.is_default and settings.effort == "balanced" and not settings.backbone
 
 
 def _random_field(settings: Settings) -> Method:
@@ -115,19 +115,22 @@ def _voting(settings: Settings) -> Method:
     if settings.object_size:
         layout = layout if isinstance(layout, Layout) else Layout(layout, *TOKEN_PYRAMID)
         layout = layout._replace(in_pixels=True)
-    features = ClassicFeatures.train if classic else partial(TokenFeatures.train, backbone=backbone)
+    larger = replace(backbone, release=BASE) if _may_grow(settings) else None
+    tokens = partial(TokenFeatures.train, backbone=backbone, larger=larger)
     default, full = partial(HoughForest.train, trees=effort.trees), settings.method == "full"
     regions = effort.regions if settings.is_default else 0
     return Method(
         networks=[] if classic else [backbone],
         tiling=partial(layout.scale, cell=CELL if classic else PATCH),
         budget=effort.classic_budget if classic else effort.budget,
-        features=partial(features, use_depth=settings.use_depth),
+        features=partial(
+            ClassicFeatures.train if classic else tokens, use_depth=settings.use_depth
+        ),
         proposer=default if settings.is_default else _published(settings),
         heads=[partial(BoxHead.train, steps=effort.steps)] if full else [],
         suppression=Suppression(),
         # The levels of a pyramid cover all the sizes.
-        rescan=effort.rescan and full and isinstance(layout, Resolution),
+        zoom_cells=effort.zoom_cells if full and isinstance(layout, Resolution) else 0,
         outliner=FieldOutliner.train,
         regions=partial(train_regions, budget=regions) if regions else None,
     )

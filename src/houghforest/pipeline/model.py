@@ -1,6 +1,6 @@
 """Everything that a detector has learned, which is also what its file holds."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from houghforest.tiling.rescan import Rescan
 from houghforest.tiling.results import TileResult
 from houghforest.tiling.suppression import Suppression
 from houghforest.tiling.tiles import Tiling
+from houghforest.tiling.zooms import Zooms
 from houghforest.training.calibration import Calibration
 from houghforest.training.record import TrainingRecord
 from houghforest.training.summary import Summary
@@ -29,7 +30,7 @@ def last_calibration(first: Calibration, regions: LearnedRegions | None) -> Cali
 
 @stored(
     "settings method classes category_ids thresholds class_ids intensity tiling features proposer "
-    "heads suppression calibration rescan outliner regions record summary",
+    "heads suppression calibration zooms outliner regions record summary",
     "detector",
     regions=None,
 )
@@ -58,7 +59,7 @@ class Model:
     heads: tuple[Head, ...]
     suppression: Suppression
     calibration: Calibration
-    rescan: Rescan | None
+    zooms: Zooms | Rescan | None
     outliner: Outliner | None
     regions: LearnedRegions | None
     record: TrainingRecord
@@ -89,11 +90,18 @@ class Model:
         """For each of `learned_classes`, whatever the user has set since."""
         return last_calibration(self.calibration, self.regions).thresholds
 
-    def detections(self, results: Iterable[TileResult], size: tuple[int, int]) -> Detections:
+    def detections(self, results: Sequence[TileResult], size: tuple[int, int]) -> Detections:
         """Every detection of `learned_classes` in an image, however weak, strongest first."""
-        found = self.calibration.applied(
-            self.suppression.merge(results, size, self.learned_classes)
-        )
+        by_zoom: dict[float, list[TileResult]] = {1: []}
+        for result in results:
+            by_zoom.setdefault(result.tile.zoom, []).append(result)
+        each = {
+            zoom: self.calibration.applied(self.suppression.merge(own, size, self.learned_classes))
+            for zoom, own in by_zoom.items()
+        }
+        found, tiles = each[1], [result.tile for result in results]
+        if isinstance(self.zooms, Zooms) and len(each) > 1:
+            found = self.zooms.fuse(each, tiles)
         return found[np.argsort(-found.confidence, kind="stable")]
 
     def facts(self) -> dict[str, Any]:

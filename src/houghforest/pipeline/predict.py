@@ -25,7 +25,7 @@ def predict(
     regions, results = model.regions and model.regions.on(search.picture, scale or 1, runtime), []
     for result in search.results(search.tiles(scale)):
         results.append(outliner.condense(result) if outliner else result)
-        if regions:
+        if regions and result.tile.zoom == 1:
             regions.note(result)
     found = model.detections(results, raster.size)
     if regions:

@@ -1,12 +1,13 @@
 """Running a model's stages on the tiles of one image, on a budget of threads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from houghforest.data import Detections, Raster
 from houghforest.errors import InputError
 from houghforest.pipeline.model import Model
 from houghforest.runtime import Runtime, silent
 from houghforest.tiling.results import TileResult
+from houghforest.tiling.scale import Scale
 from houghforest.tiling.tiles import EVERYWHERE, Tile
 from houghforest.tiling.views import Picture
 
@@ -31,37 +32,38 @@ class Search:
         return self.model.tiling.tiles(self.picture.size, scale)
 
     def results(self, tiles: Sequence[Tile]) -> Iterator[TileResult]:
-        """One for each tile that holds any data, in order, and those of any rescan."""
+        """One for each tile that holds any data, in order, and after each those of other zooms."""
         report = self.runtime.progress if len(tiles) > REPORTED_TILES else silent
-        for done, results in enumerate(self._by_tile(tiles), 1):
+        for done, results in enumerate(self._each(self._at_every_zoom, tiles), 1):
             report("Searching the tiles", done, len(tiles))
             yield from results
 
     def probe(self, window: tuple[int, ...], scale: float) -> Detections | None:
-        """What a small window holds, if any data. Its tiles are not searched a second time."""
+        """What a small window holds at one zoom, if any data. No tile is searched a second time."""
         x0, y0, x1, y1 = window
         own = self.model.tiling.tiles((x1 - x0, y1 - y0), scale)
         tiles = [tile.within(window, EVERYWHERE) for tile in own]
-        self._probed |= dict(zip(tiles, self._by_tile(tiles), strict=True))
+        self._probed |= dict(zip(tiles, self._each(self._run_stages, tiles), strict=True))
         results = [result for tile in tiles for result in self._probed[tile]]
         return self.model.detections(results, self.picture.size) if results else None
 
-    def _by_tile(self, tiles: Sequence[Tile]) -> Iterator[list[TileResult]]:
+    def _each(
+        self, work: Callable[[Tile, Runtime], list[TileResult]], tiles: Sequence[Tile]
+    ) -> Iterator[list[TileResult]]:
         # Threads share out the tiles where a level has several, and otherwise a network's work.
         shared, alone = self.runtime, self.runtime.alone
         tiled = len(tiles) > len({tile.level for tile in tiles})
         outer, inner = (shared, alone) if tiled else (alone, shared)
-        return outer.stream(lambda x: self._probed.get(x) or self._with_rescan(x, inner), tiles)
+        return outer.stream(lambda tile: work(tile, inner), tiles)
 
-    def _with_rescan(self, tile: Tile, runtime: Runtime) -> list[TileResult]:
-        model, results = self.model, self._run_stages(tile, runtime)
-        if not (results and model.rescan):
+    def _at_every_zoom(self, tile: Tile, runtime: Runtime) -> list[TileResult]:
+        model, results = self.model, self._probed.get(tile) or self._run_stages(tile, runtime)
+        if not (results and model.zooms and isinstance(model.tiling, Scale)):
             return results
         found = model.detections(results, self.picture.size)
-        if not (finer := model.rescan.tiles(tile, found, model.tiling)):
-            return results
-        first = results[0]._replace(tile=tile._replace(least=model.rescan.longest))
-        return [first, *(result for part in finer for result in self._run_stages(part, runtime))]
+        own, *others = model.zooms.again(tile, found, model.tiling)
+        more = (result for other in others for result in self._run_stages(other, runtime))
+        return [results[0]._replace(tile=own), *more]
 
     def _run_stages(self, tile: Tile, runtime: Runtime) -> list[TileResult]:
         """One result, or none for a tile without data."""

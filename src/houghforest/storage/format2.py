@@ -98,7 +98,7 @@ def _voting(old: Node, arrays: dict[str, Array]) -> Node:
         proposer=_hough_forest(voter, arrays) if "stage" in voter else voter,
         heads=[_stage("box head", **polish, rules=RULES)] if polish else [],
         suppression=_stage("soft suppression", **SUPPRESSION),
-        rescan=_stage("rescan", **RESCAN) if _rescans(old, arrays) else None,
+        zooms=_stage("rescan", **RESCAN) if _rescans(old, arrays) else None,
         outliner=_stage("colour field", prior=old["figure"] | CUE_WEIGHTS),
         record=_stage("training record", **objects, **turns, fingerprints=[]),
     )
@@ -176,7 +176,7 @@ def _hfrf(old: Node, arrays: dict[str, Array]) -> Node:
         heads=[],
         suppression=_stage("soft suppression", **SUPPRESSION | {"same": 1, "softness": 0}),
         calibration=_stage("logistic calibration", unit=1, **_put(arrays, **curve)),
-        rescan=None,
+        zooms=None,
         outliner=None,
         summary=old["summary"],
     )

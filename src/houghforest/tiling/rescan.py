@@ -1,21 +1,11 @@
-"""A second, finer search of the tiles that are full of doubtful small objects.
+"""How models of format 2 search a tile again: finer, if it is full of doubtful small objects."""
 
-Small neighbours that share tokens are merged or missed. Enlarged, they look like the larger objects
-of their class, if training had any. Where a class has one size, enlarging only misleads.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from houghforest.data import Detections, boxes
 from houghforest.storage.schema import stored
-from houghforest.tiling.scale import LARGEST_CELLS, MAX_ENLARGEMENT, Scale, spread_within
-from houghforest.tiling.tiles import Tile, Tiling
-
-VARIED = 0.35
-"""The least spread, within classes, of the logarithms of the training objects' sizes."""
+from houghforest.tiling.scale import LARGEST_CELLS, MAX_ENLARGEMENT, Scale
+from houghforest.tiling.tiles import Tile
 
 
 def doubt(found: Detections) -> float:
@@ -46,25 +36,12 @@ class Rescan:
         if not 1 <= self.zoom <= 4:
             raise ValueError("the zoom of a rescan is out of range")
 
-    @classmethod
-    def learn(cls, labels: Sequence[Detections], scale: Tiling) -> "Rescan | None":
-        """`None` unless the training objects of a class have many sizes."""
-        assert isinstance(scale, Scale)
-        sizes = np.concatenate([boxes.log_sizes(objects.xyxy) for objects in labels])
-        # Where objects grow with their images, sizes in pixels compare only within one.
-        stride = len(labels[0].classes) * scale.follows_image
-        groups = np.concatenate([x.class_id + i * stride for i, x in enumerate(labels)])
-        return cls() if spread_within(sizes, groups) > VARIED else None
-
-    def tiles(self, tile: Tile, found: Detections, scale: Tiling) -> list[Tile]:
-        """Finer tiles whose cores cover that of `tile`, if its detections call for them."""
-        assert isinstance(scale, Scale)
+    def again(self, tile: Tile, found: Detections, scale: Scale) -> list[Tile]:
+        """The tile as it now stands and, if its detections call for them, finer ones."""
         small = found[boxes.areas(tile.to_cells(found.xyxy)) < self.small_cells**2]
         doubtful = doubt(small) > self.doubt_share * found.confidence.sum() + self.least_doubt
         blurred = tile.step.min() / self.zoom < scale.cell / MAX_ENLARGEMENT
         if tile.level > 0 or blurred or not doubtful:
-            return []
-        x0, y0, x1, y1 = tile.window
-        parts = scale.tiles((x1 - x0, y1 - y0), np.sqrt(tile.step.prod()) / self.zoom / scale.step)
-        finer = [x.within(tile.window, tile.core)._replace(level=-1) for x in parts if not x.level]
-        return [part for part in finer if boxes.sides(np.array(part.core)).min() > 0]
+            return [tile]
+        finer = (part._replace(level=-1) for part in scale.zoomed(tile, self.zoom))
+        return [tile._replace(least=self.longest), *finer]

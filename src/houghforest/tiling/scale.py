@@ -188,6 +188,13 @@ class Scale(Tiling):
                 tiles.append(Tile(window, (columns, rows), core, level, least))
         return tiles
 
+    def zoomed(self, tile: Tile, zoom: float, window: tuple[int, ...] | None = None) -> list[Tile]:
+        """Tiles that show a window of one `zoom` times as large, and answer for its core there."""
+        x0, y0, x1, y1 = window = window or tile.window
+        tiles = self.tiles((x1 - x0, y1 - y0), np.sqrt(tile.step.prod()) / zoom / self.step)
+        parts = (part.within(window, tile.core) for part in tiles if not part.level)
+        return [part for part in parts if boxes.sides(np.array(part.core)).min() > 0]
+
     def _cuts(self, length: int, step: float) -> list[tuple[Sequence[int], int, Sequence[float]]]:
         """Along one axis, each tile's pixels, its number of cells, and its core."""
         cells = max(round(length / step), 1)

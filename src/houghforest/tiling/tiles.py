@@ -23,6 +23,7 @@ class Tile(NamedTuple):
         core: The part of the image that this tile answers for. The cores of a level tile it.
         level: Which of the model's scales this is; 0 is the finest, and -1 a rescan.
         least: A box whose longer side spans no more cells is left to a finer level.
+        zoom: How many times larger than at the working scale it shows the objects.
     """
 
     window: tuple[int, int, int, int]
@@ -30,6 +31,7 @@ class Tile(NamedTuple):
     core: tuple[float, float, float, float] = EVERYWHERE
     level: int = 0
     least: float = 0
+    zoom: float = 1
 
     @property
     def step(self) -> Floats:

@@ -10,6 +10,7 @@ from houghforest.settings import Settings
 from houghforest.tiling.rescan import Rescan
 from houghforest.tiling.scale import Scale
 from houghforest.tiling.tiles import Tile
+from houghforest.tiling.zooms import COARSER, FINER, Zooms
 
 SCALE = Scale(14, 10.0, (500.0,) * 3, False, (1.0, 3.0), 40, 6)
 TILE = Tile((0, 0, 400, 400), (40, 40))
@@ -38,7 +39,7 @@ def test_every_point_has_exactly_one_finer_tile(seed):
     random = np.random.default_rng(seed)
     size = tuple(random.integers(20, 1500, 2).tolist())
     first = [tile for tile in SCALE.tiles(size) if tile.level == 0]
-    tiles = [part for tile in first for part in EAGER.tiles(tile, squares(9, []), SCALE)]
+    tiles = [part for tile in first for part in EAGER.again(tile, squares(9, []), SCALE)[1:]]
     points = random.uniform(0, size, (2000, 2))
     assert (sum(tile.owns(points) for tile in tiles) == 1).all()
     for tile in tiles:
@@ -60,24 +61,44 @@ def test_every_point_has_exactly_one_finer_tile(seed):
     ids=["small and unsure", "sure", "large", "empty", "coarse level", "enlarged already"],
 )
 def test_which_tiles_are_doubtful(found, tile, expected):
-    assert bool(Rescan().tiles(tile, found, SCALE)) == expected
+    assert bool(Rescan().again(tile, found, SCALE)[1:]) == expected
 
 
-def test_only_classes_of_many_sizes_are_rescanned(varied, training):
+def test_the_zooms_suit_the_objects_and_the_budget(training):
     labels = [sample.objects for sample in training]
     alike = [replace(x, xyxy=boxes.from_centres(x.xyxy[:, :2], np.full(2, 30))) for x in labels]
-    assert varied.model.rescan == Rescan.learn(labels, SCALE) == Rescan()
-    assert not Rescan.learn(alike, SCALE)
-    assert not Rescan.learn(labels, replace(SCALE, follows_image=True))
+    assert Zooms.learn(labels, SCALE, 1000).zooms == (FINER, COARSER)
+    assert Zooms.learn(labels, SCALE, 300).zooms == (COARSER,)
+    assert Zooms.learn(alike, SCALE, 1000) is None
 
 
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"object_size": (16, 70)}])
-def test_a_fast_model_and_a_pyramid_are_not(settings):
-    assert not method_for(Settings(**settings)).rescan
+def test_a_fast_model_and_a_pyramid_have_none(settings):
+    assert not method_for(Settings(**settings)).zoom_cells
 
 
-def test_a_rescan_finds_each_object_once_whatever_its_size(varied, scenes):
-    varied = hf.Detector.of(replace(varied.model, rescan=EAGER))
+def test_a_finer_zoom_sees_only_the_likely_objects():
+    again = Zooms((2, 0.5)).again
+    _, finer, coarser = again(TILE, squares(20, [0.5]), SCALE)
+    assert (finer.window, finer.size) == ((0, 0, 80, 80), (16, 16))
+    assert (coarser.window, coarser.size) == (TILE.window, (20, 20))
+    assert [tile.zoom for tile in again(TILE, squares(20, [0.01]), SCALE)] == [1, 0.5]
+
+
+def test_confidence_is_the_mean_over_the_zooms_that_saw_the_place():
+    def found(*rows):
+        return replace(squares(1, [x[4] for x in rows]), xyxy=boxes.as_boxes([x[:4] for x in rows]))
+
+    first = found([0, 0, 20, 20, 0.9], [50, 50, 70, 70, 0.8], [200, 200, 220, 220, 0.7])
+    finer = Tile((0, 0, 100, 100), (20, 20), zoom=2)
+    fused = Zooms((2,)).fuse({1: first, 2: found([0, 0, 24, 20, 0.3])}, [TILE, finer])
+    assert fused.confidence == pytest.approx([0.6, 0.4, 0.7])
+    assert fused.xyxy == pytest.approx(np.array([[0, 0, 21, 20], *first.xyxy[1:]]))
+
+
+@pytest.mark.parametrize("zooms", [Zooms((FINER, COARSER)), EAGER])
+def test_each_object_is_found_once_whatever_its_size(zooms, varied, scenes):
+    varied = hf.Detector.of(replace(varied.model, zooms=zooms))
     (sample,) = scenes(1, 9, size=(420, 200), classes=("disc",), objects=(12, 12), side=(12, 60))
     found, truth = varied.predict(sample.read(), masks=True, scale=1), sample.objects
     overlap = boxes.iou(truth.xyxy, found.xyxy)

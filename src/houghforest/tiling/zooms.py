@@ -1,0 +1,115 @@
+"""Searching each tile at several zooms, and fusing what they find.
+
+Small neighbours that share tokens come apart when enlarged, and a large object is seen whole when
+reduced. Each zoom also errs in its own way, so their mean box is tighter than any one's.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from houghforest.data import Detections, boxes
+from houghforest.data.arrays import Floats, Ints
+from houghforest.metrics.overlap import overlapping, touching
+from houghforest.storage.schema import stored
+from houghforest.tiling.scale import MAX_ENLARGEMENT, Scale, spread_within
+from houghforest.tiling.suppression import Suppression
+from houghforest.tiling.tiles import Tile, Tiling
+
+FINER, COARSER = 1 / 0.7, 1 / 1.4
+
+VARIED = 0.35
+"""The least spread, within classes, of the logarithms of sizes. Objects of one size need one zoom."""
+
+FUSED = Suppression(same=0.6, softness=0.6, nested=0.3, other_class=1.0)
+
+
+@stored("zooms likely context same suppression", "zooms")
+@dataclass(frozen=True)
+class Zooms:
+    """The zooms beside the working scale.
+
+    Attributes:
+        likely: A finer one sees only the part of a tile with detections of this confidence...
+        context: ...and this many cells around them.
+        same: Past this IoU, boxes of one class at different zooms are one object.
+        suppression: Of the fused boxes.
+    """
+
+    zooms: tuple[float, ...]
+    likely: float = 0.05
+    context: float = 6.0
+    same: float = 0.6
+    suppression: Suppression = FUSED
+
+    def __post_init__(self) -> None:
+        if len(self.zooms) > 8 or not all(0.25 <= zoom <= 4 for zoom in self.zooms):
+            raise ValueError("the zooms are out of range")
+
+    @classmethod
+    def learn(cls, labels: Sequence[Detections], scale: Tiling, cells: float) -> "Zooms | None":
+        """Those that suit the objects, as far as `cells` more for a typical image allow."""
+        if not (cells and isinstance(scale, Scale)):
+            return None
+        usual = np.median([sum(np.prod(x.size) for x in scale.tiles(own.size)) for own in labels])
+        sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
+        if spread_within(sizes, np.concatenate([x.class_id for x in labels])) < VARIED:
+            return None
+        sharp = scale.step / FINER >= scale.cell / MAX_ENLARGEMENT
+        zooms = []
+        for zoom in (FINER, COARSER) if sharp else (COARSER,):
+            if usual * zoom**2 <= cells:
+                zooms.append(zoom)
+                cells -= usual * zoom**2
+        return cls(tuple(zooms)) if zooms else None
+
+    def again(self, tile: Tile, found: Detections, scale: Scale) -> list[Tile]:
+        """The tile, and those at the other zooms. `found` is what it holds."""
+        tiles, likely = [tile], found.xyxy[found.confidence >= self.likely]
+        for zoom in self.zooms:
+            if zoom < 1 or len(likely):
+                parts = scale.zoomed(tile, zoom, None if zoom < 1 else self._around(likely, tile))
+                least = tile.least * zoom
+                tiles += [x._replace(level=tile.level, least=least, zoom=zoom) for x in parts]
+        return tiles
+
+    def fuse(self, found: Mapping[float, Detections], tiles: Sequence[Tile]) -> Detections:
+        """A detection's confidence is the mean over the zooms that saw its place."""
+        parts = list(found.values())
+        columns = ((x.xyxy, x.class_id, x.confidence, np.full(len(x), z)) for z, x in found.items())
+        xyxy, class_id, confidence, zooms = map(np.concatenate, zip(*columns, strict=True))
+        order = np.argsort(-confidence, kind="stable")
+        xyxy, class_id, confidence, zooms = (x[order] for x in (xyxy, class_id, confidence, zooms))
+        leaders, group = np.unique(self._leaders(xyxy, class_id, zooms), return_inverse=True)
+        total = np.bincount(group, confidence)
+        sums = [np.bincount(group, confidence * edge) for edge in xyxy.T]
+        xyxy, class_id = np.transpose(sums) / total[:, None], class_id[leaders]
+        mean = total / np.maximum(_looks(xyxy, tiles), np.bincount(group))
+        mean = self.suppression.scores(xyxy, mean, class_id)
+        return replace(parts[0], xyxy=xyxy, class_id=class_id, confidence=mean)[mean > 0]
+
+    def _around(self, xyxy: Floats, tile: Tile) -> tuple[int, ...]:
+        reach = self.context * tile.step
+        box = np.r_[xyxy[:, :2].min(0) - reach, xyxy[:, 2:].max(0) + reach].round()
+        return tuple(box.clip(tile.window[:2] * 2, tile.window[2:] * 2).astype(int).tolist())
+
+    def _leaders(self, xyxy: Floats, class_id: Ints, zooms: Floats) -> Ints:
+        """In order, each free box takes the first free one that it overlaps at each other zoom."""
+        first, second, iou = overlapping(xyxy, xyxy)
+        alike = (iou > self.same) & (class_id[first] == class_id[second])
+        pairs = np.c_[first, second][alike & (first < second) & (zooms[first] != zooms[second])]
+        leaders, taken = list(range(len(xyxy))), set()
+        for i, j in sorted(pairs.tolist()):
+            if (leaders[i], leaders[j]) == (i, j) and (i, zooms[j]) not in taken:
+                leaders[j] = i
+                taken.add((i, zooms[j]))
+        return np.array(leaders, int)
+
+
+def _looks(xyxy: Floats, tiles: Sequence[Tile]) -> Ints:
+    """At how many zooms some tile shows the centre of each box."""
+    centres = boxes.from_centres(boxes.centres(xyxy), np.ones(2))
+    box, tile, _ = touching(centres, boxes.as_boxes([tile.window for tile in tiles]))
+    seen = np.unique(np.c_[box, np.array([tile.zoom for tile in tiles])[tile]], axis=0)
+    return np.bincount(seen[:, 0].astype(int), minlength=len(xyxy))
