@@ -20,7 +20,7 @@ from houghforest.tiling.tiles import Tile, Tiling
 FINER, COARSER = 1 / 0.7, 1 / 1.4
 
 VARIED = 0.35
-"""The least spread, within classes, of the logarithms of sizes. Objects of one size need one zoom."""
+"""The least spread, within classes, of the logarithms of sizes. One size needs one zoom."""
 
 FUSED = Suppression(same=0.6, softness=0.6, nested=0.3, other_class=1.0)
 
