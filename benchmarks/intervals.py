@@ -8,7 +8,9 @@ from scipy.special import stdtrit
 
 import houghforest as hf
 from benchmarks import common
-from houghforest.metrics.correction import Correction
+from benchmarks.accuracy import boxes_only
+from houghforest.counting.collection import labelled_counts
+from houghforest.metrics.correction import Correction, crowding
 from houghforest.metrics.counting import Counts
 
 SETS = (*common.FEW_SHOT_SETS, "facades", "tomato", "grapes", "kangaroo", "agar", "magnetic_tile")
@@ -17,28 +19,32 @@ FIGURES = "holds", "width", "by hand: holds", "by hand: width"
 HEADER = ["set", "images", *(f"{n} checked: {figure}" for n in SAMPLES for figure in FIGURES)]
 
 
-def intervals(found: np.ndarray, true: np.ndarray, size: int) -> np.ndarray:
+def intervals(found: np.ndarray, true: np.ndarray, size: int, crowded: float) -> np.ndarray:
     """`(draws, 2, 2)`: ours, and Student's from the labels alone, as shares of the truth."""
     random, drawn = np.random.default_rng(0), []
     for _ in range(DRAWS):
         sample = random.choice(len(true), size, replace=False)
-        ours = Correction(found[sample], true[sample], np.delete(found, sample)).interval
+        ours = Correction(found[sample], true[sample], np.delete(found, sample), crowded).interval
         spread = true[sample].std(ddof=1) * np.sqrt(1 / size - 1 / len(true))
         by_hand = true[sample].mean() + stdtrit(size - 1, 0.975) * spread * np.array([-1, 1])
         drawn.append([true[sample].sum() + np.array(ours), len(true) * by_hand.clip(0)])
     return np.array(drawn) / true.sum()
 
 
-def row(counts: Counts) -> Iterator[str]:
+def row(model: hf.Detector, counts: Counts) -> Iterator[str]:
     """The worst coverage of any class in either collection, and the commonest class's width."""
-    classes = np.argsort(-counts.labelled.sum(0))[: np.count_nonzero(counts.labelled.sum(0))]
+    crowded = dict(zip(model.classes, crowding(labelled_counts(model)), strict=True))
+    found, true = counts.found, counts.labelled
+    classes = [
+        i for i in np.argsort(-true.sum(0)) if true[:, i].any() and counts.classes[i] in crowded
+    ]
     for size in SAMPLES:
         trials = np.array(
             [
-                intervals(np.tile(counts.found[:, i], n), np.tile(counts.labelled[:, i], n), size)
+                intervals(*np.tile([found[:, i], true[:, i]], n), size, crowded[counts.classes[i]])
                 for i in classes
                 for n in (COPIES, 1)
-                if n * len(counts.found) > size
+                if n * len(true) > size
             ]
         )
         holds = ((trials[..., 0] <= 1) & (trials[..., 1] >= 1)).mean(1).min(0)
@@ -47,14 +53,22 @@ def row(counts: Counts) -> Iterator[str]:
             yield from (f"{100 * share:.1f}", f"±{100 * width:.0f}")
 
 
-def main(*, sets: common.Names = SETS, jobs: int | None = None) -> None:
-    """Print a row for each set, in percent. The collections are its test split, and many copies."""
+def main(*, sets: common.Names = SETS, held_back: int = 0, jobs: int | None = None) -> None:
+    """Print a row for each set, in percent. The collections are its test split, and many copies.
+
+    Parameters
+    ----------
+    held_back
+        In place of the test split, take this many training images that are not trained on.
+    """
 
     def rows() -> Iterator[list[object]]:
         for name in sets:
-            model = hf.Detector(jobs=jobs).fit(common.read_split(name, "train")[: common.FEW])
-            counts = hf.evaluate(model, common.read_split(name, "test")).counts
-            yield [name, len(counts.found), *row(counts)]
+            train = boxes_only(common.read_split(name, "train"))
+            model = hf.Detector(jobs=jobs).fit(train[: common.FEW])
+            test = train[common.FEW :][:held_back] if held_back else common.read_split(name, "test")
+            counts = hf.evaluate(model, test).counts
+            yield [name, len(counts.found), *row(model, counts)]
 
     common.print_table(HEADER, rows())
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from houghforest.metrics.correction import Correction
+from houghforest.metrics.correction import Correction, crowding
 
 
 def collection(random, mean, size=2000):
@@ -35,6 +35,13 @@ def test_a_flawless_sample_allows_for_misses_as_the_rule_of_three_does():
     ones = np.ones(20, int)
     low, high = Correction(ones, ones, np.ones(2000, int)).interval
     assert low < 2000 and 3 / 20 <= high / 2000 - 1 < 4 / 20
+
+
+def test_a_seldom_seen_class_may_hide_in_crowds_and_a_well_known_one_may_not():
+    training = np.array([[12, 1, 0]] * 29 + [[12, 1, 1]])
+    none = np.zeros(20, int)
+    _, known, rare = (Correction(none, none, none, c).interval[1] for c in crowding(training))
+    assert rare > 2.5 * known
 
 
 def test_objects_that_the_model_never_finds_are_estimated_from_the_sample_alone():

@@ -112,7 +112,7 @@ def _print_totals(result: "Count", training_images: int) -> None:
 
 def _ask_to_check(result: "Count", folder: Path) -> None:
     first = ", ".join(str(path.relative_to(folder)) for path in result.waiting[:LISTED_FILES])
-    border = " Label what has its centre inside the yellow frame." if result.tiles else ""
+    border = " Label all that reaches into the yellow frame." if result.tiles else ""
     console.note(
         f"Still to check: {len(result.waiting):,}, starting with {first}.\n"
         f"Open them with `labelme {shlex.quote(str(folder))}`. Correct each, or tick 'accepted' "

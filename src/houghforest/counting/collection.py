@@ -23,6 +23,7 @@ from houghforest.io.inputs import Failed, ImageFile, find_images, warn
 from houghforest.io.output import check_writable
 from houghforest.io.problems import warn_of_problems
 from houghforest.io.suggestions import UNCHECKED
+from houghforest.metrics.correction import crowding
 from houghforest.runtime import Progress, Workers, silent
 from houghforest.settings import StatedScale
 from houghforest.training.record import fingerprint
@@ -105,7 +106,10 @@ def count_findings(
     truth = {u: trained[u.image] for u in seen if _is_complete(trained[u.image], u.counts)}
     truth |= {unit: each.counts for unit, each in checked.items()}
     files = (samples.picture_of(u, folder).with_suffix(".json") for u in order if u not in checked)
-    return Count.of(units, truth, sample, list(filter(Path.exists, files)))
+    # A training image may be of any size beside a tile.
+    is_tiled = any(unit.is_tile for unit in units)
+    crowded = crowding(np.array([u.counts for u in units]) if is_tiled else labelled_counts(model))
+    return Count.of(units, truth, sample, crowded, list(filter(Path.exists, files)))
 
 
 def _check_labels(dataset: Dataset, classes: Sequence[str]) -> None:
@@ -131,13 +135,16 @@ def _training_counts(
     else:  # An older model has only their names.
         keys = [one.image.path.name for one in searched]
         numbers = {Path(name).name: number for number, name in enumerate(record.images)}
-    return {
-        one.image: np.bincount(
-            record.class_id[record.image == numbers[key]], minlength=len(model.classes)
-        )
-        for one, key in zip(searched, keys, strict=True)
-        if key in numbers
-    }
+    counts, pairs = labelled_counts(model), zip(searched, keys, strict=True)
+    return {one.image: counts[numbers[key]] for one, key in pairs if key in numbers}
+
+
+def labelled_counts(model: Detector) -> Ints:
+    """`(images, classes)`, in the model's training labels."""
+    record = model.model.record
+    counts = np.zeros((len(record.images), len(model.classes)), int)
+    np.add.at(counts, (record.image, record.class_id), 1)
+    return counts
 
 
 def _is_complete(labelled: Ints, found: Ints) -> bool:

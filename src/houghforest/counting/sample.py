@@ -17,7 +17,7 @@ from houghforest.io.formats.labelme import write_suggestion
 from houghforest.io.images import read_image
 from houghforest.io.inputs import ImageFile, warn
 from houghforest.io.output import Guard
-from houghforest.report.pictures import frame, save_picture
+from houghforest.report.pictures import PAPER, frame, save_picture
 from houghforest.report.viewing import window_of
 
 FOLDER = "houghforest-check"
@@ -54,6 +54,7 @@ def write_sample(units: Iterable[Unit], folder: Path) -> None:
 def _write(unit: Unit, raster: Raster, path: Path) -> None:
     rgb, shift = window_of(raster, unit.shown), np.tile(unit.shown[:2], 2)
     if unit.is_tile:
+        frame(rgb, np.subtract(unit.window, shift), PAPER, 3)
         frame(rgb, np.subtract(unit.window, shift), BORDER, 1)
     save_picture(rgb, path, Guard())
     size = rgb.shape[1], rgb.shape[0]

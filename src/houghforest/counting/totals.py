@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from houghforest.counting.units import Unit
-from houghforest.data.arrays import Ints
+from houghforest.data.arrays import Floats, Ints
 from houghforest.data.notebook import html_table
 from houghforest.metrics.correction import FEWEST_CHECKED, Correction
 
@@ -57,19 +57,24 @@ class Count:
         units: Sequence[Unit],
         truth: Mapping[Unit, Ints],
         sample: set[Unit],
+        crowded: Floats,
         waiting: Sequence[Path] = (),
     ) -> "Count":
-        """From the true counts of some units, of which those in `sample` are a random choice."""
+        """From the true counts of some units, of which those in `sample` are a random choice.
+
+        Args:
+            crowded: For each class, as `Correction` takes it.
+        """
         names, found = units[0].found.classes, np.array([unit.counts for unit in units])
         each = np.array([truth.get(unit, unit.counts) for unit in units], float)
         known, drawn = (np.array([unit in some for unit in units]) for some in (truth, sample))
         classes = {}
-        for name, own, best in zip(names, found.T, each.T, strict=True):
+        for name, own, best, crowd in zip(names, found.T, each.T, crowded, strict=True):
             certain, interval = round(best[known].sum()), tuple[int, ...]()
             if known.all():
                 interval = certain, certain, 0
             elif len(sample) >= FEWEST_CHECKED:
-                correction = Correction(own[drawn], best[drawn], own[~known])
+                correction = Correction(own[drawn], best[drawn], own[~known], crowd)
                 best[~known], (low, high) = correction.estimates, correction.interval
                 interval = certain + low, certain + high, correction.more_to_halve
             classes[name] = Total(int(own.sum()), max(round(best.sum()), certain), *interval)

@@ -21,7 +21,22 @@ _LEVEL = 0.975
 # An image in which nothing was found may be miscounted too: it weighs this share of a mean count.
 _EMPTY_WEIGHT = 0.5
 # The unseen miss is at least this share of a crowded image's count.
-_UNSEEN_MISS = 0.25
+_UNSEEN_MISS = 2 / 3
+# The other classes say as much about a class's crowding as this many of its own objects.
+_BORROWED_OBJECTS = 5
+
+
+def crowding(counts: Ints) -> Floats:
+    """For `(images, classes)` counts: how many of its class are in the average object's image.
+
+    A class that was seldom seen may come in crowds as the others do.
+
+    >>> crowding(np.array([[10, 1], [10, 0]])).round(1)
+    array([9.9, 8.1])
+    """
+    squares, objects = np.square(counts, dtype=float).sum(0), counts.sum(0)
+    of_all = squares.sum() / max(objects.sum(), 1)
+    return (squares + _BORROWED_OBJECTS * of_all) / (objects + _BORROWED_OBJECTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +47,17 @@ class Correction:
         found: The model's count in each image of the sample.
         true: The checked count in each.
         others: The model's count in each of the other images.
+        crowded: The class's `crowding` in labels elsewhere, since a model may miss a whole crowd.
 
     >>> correction = Correction(np.full(20, 40), np.full(20, 50), np.full(1000, 40))
     >>> round(correction.estimates.sum()), correction.interval
-    (50000, (49331, 51557))
+    (50000, (49015, 54152))
     """
 
     found: Ints
     true: Ints
     others: Ints
+    crowded: float = 0.0
 
     @property
     def estimates(self) -> Floats:
@@ -78,19 +95,20 @@ class Correction:
 
     def _margins(self, size: int | Ints) -> tuple[Floats, Floats]:
         """How far the interval reaches below and above, were the sample grown to this size."""
-        weights, counts, checked = self._weights, self._everywhere, len(self.found)
+        weights, checked = self._weights, len(self.found)
         residuals = self.true - self.found - self._rate * weights
         residuals /= np.sqrt(1 - weights / weights.sum())
         rest = (self.others + self._empty_weight).sum()
         moved = rest * (size - checked) / max(len(self.others), 1)
-        # How many times over the others weigh what the sample does.
-        reach = np.maximum(rest - moved, 0) / (weights.sum() + moved)
-        # The count of the image that the average object is in.
-        crowded = (counts**2).sum() / max(counts.sum(), 1)
-        least = max(np.sqrt(crowded), 1)
-        excess = max(least, -residuals.min())
-        miss = max(least, residuals.max(), _UNSEEN_MISS * crowded)
+        # How many times the others outweigh the sample, or outnumber it: any image may be off.
+        reach = np.maximum(
+            (rest - moved) / (weights.sum() + moved), len(self._everywhere) / size - 1
+        )
+        (found,) = crowding(self._everywhere[:, None])
+        crowded = max(found, self.crowded)
+        excess = max(1, np.sqrt(found), -residuals.min())
+        miss = max(1, np.sqrt(crowded), residuals.max(), _UNSEEN_MISS * crowded)
         squares = (residuals**2).sum() * size / checked
         spread = stdtrit(size - 1, _LEVEL) * np.sqrt(reach * (1 + reach))
-        below = spread * np.sqrt(squares + excess**2)
-        return below, spread * np.sqrt(squares + miss**2) + reach * miss
+        below, above = (spread * np.sqrt(squares + one**2) + reach * one for one in (excess, miss))
+        return below, above

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from houghforest.metrics.correction import FEWEST_CHECKED, Correction
+from houghforest.metrics.correction import FEWEST_CHECKED, Correction, crowding
 from houghforest.metrics.counting import Counts
 
 FEWEST_OBJECTS = 10
@@ -21,7 +21,8 @@ def verdict(counts: Counts) -> str:
     if not found.any():
         return f"{tally}, so its count cannot be trusted."
     many = np.tile(found, _MANY_TIMES)
-    low, high = 100 * np.divide(Correction(found, labelled, many).interval, many.sum())
+    correction = Correction(found, labelled, many, *crowding(counts.labelled))
+    low, high = 100 * np.divide(correction.interval, many.sum())
     return (
         f"{tally}. Single images are miscounted by {counts.error:.0%} on average; over many "
         f"like these, 100 found means {low:.0f} to {high:.0f} real ones."
