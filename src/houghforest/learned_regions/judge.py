@@ -17,8 +17,11 @@ from houghforest.training.logistic import fit_logistic, sigmoid
 FIT_RANGE = 0.4, 0.95
 """The target rises from 0 to 1 over this range of IoU, so tight boxes rank first."""
 
-TREES, GROWTH, BAG, MOST_ROWS = 24, Growth(14, 10, 10, 256, 256), 4000, 12_000
+TREES, GROWTH, BAG, MOST_ROWS = 24, Growth(14, 30, 10, 256, 256), 4000, 12_000
 STIFFNESS = 80.0
+GUESSED = 0.35
+"""The guess keeps this say in the fit, since what is learned suits the commonest objects alone."""
+
 PROBE_GAIN, PROBE_RIDGE, PROBE_BALANCE = 5.0, 0.5, 0.8
 CLASSES_A_BOX, LEAST_SHARE, LEAST_SCORE = 3, 0.03, 0.002
 
@@ -86,9 +89,11 @@ class Judge:
         xyxy = self.edges(regions)
         table = _with_chance(_rows(regions, xyxy), self.linear)
         voted = self.leaves[self.forest.leaves(table, np.arange(len(xyxy)))].mean(1)
+        learned, guessed = (voted + table.rows[:, -1]) / 2, sigmoid(regions.cues[:, 0])
+        fit = learned ** (1 - GUESSED) * guessed**GUESSED
         odds = (regions.support + 1e-9) * np.exp(regions.tokens.clip(-30, 30), dtype=float)
         shares = odds / odds.sum(1, keepdims=True)
-        scores = shares * (shares > LEAST_SHARE) * (voted + table.rows[:, -1])[:, None] / 2
+        scores = shares * (shares > LEAST_SHARE) * fit[:, None]
         best = np.argsort(-scores, axis=1)[:, :CLASSES_A_BOX]
         box, rank = np.nonzero(np.take_along_axis(scores, best, 1) > LEAST_SCORE)
         return Candidates(xyxy[box], best[box, rank], scores[box, best[box, rank]])
