@@ -1,4 +1,5 @@
-# Each target sets up what it needs in .venv. Python 3.11 or newer is the only requirement.
+# Each target sets up what it needs in .venv. Python 3.11 or newer is the only requirement,
+# but for `lint`, which checks the labelling page with Node 20 or newer.
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -10,11 +11,12 @@ demo: .venv/.package
 test: .venv/.dev
 	$(BIN)/pytest
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	npm run --silent lint
 
 # The demo and the format tests, on the lowest version of each dependency.
 lowest: .venv/.dev
@@ -22,6 +24,10 @@ lowest: .venv/.dev
 
 # What the speed benchmark compares with.
 peers: .venv/.peers
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	touch $@
 
 .venv/.package: pyproject.toml
 	$(PYTHON) -m venv .venv

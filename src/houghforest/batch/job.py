@@ -1,5 +1,6 @@
 """What is done to each image of a long job, wherever that runs."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -66,3 +67,17 @@ class Job:
         except MemoryError:
             return InputError(f"{task.name}: there is not enough memory to search it")
         return Outcome(found, raster.pixel_size)
+
+
+def deciding_settings(model: Path, job: Job) -> dict[str, object]:
+    """All that decides the results of a job, as messages call it."""
+    with model.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return {
+        "the model": digest,
+        "--confidence": job.model.thresholds,
+        "--masks": job.masks,
+        "--scale": job.scale,
+        "--every": job.every,
+        "--device": job.model.device,
+    }

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from houghforest.batch.job import Job, Outcome, Task
 from houghforest.batch.journal import Journal, key_of
 from houghforest.data import Detections, PixelSize, Raster
+from houghforest.data.arrays import Array
+from houghforest.data.measurements import band_columns, measure
 from houghforest.detector import Detector
 from houghforest.errors import InputError, check_type
 from houghforest.io.files import is_video
@@ -47,6 +49,11 @@ class Finding(NamedTuple):
     def read(self) -> Raster:
         """The pixels that were searched."""
         return as_raster(self.source)
+
+    def measurements(self, pixel_size: PixelSize | None = None) -> dict[str, Array]:
+        """The columns of `predict --measurements`. The pixels are read only for masks."""
+        bands = {} if self.found.outlines is None else band_columns(self.found, self.read())
+        return measure(self.found, pixel_size or self.pixel_size) | bands
 
 
 def predict_files(

@@ -17,6 +17,7 @@ from houghforest.cli import console
 from houghforest.errors import InputError, InputWarning
 
 COMMANDS = (
+    "label",
     "demo",
     "train",
     "predict",

@@ -49,10 +49,9 @@ def count(
     restart
         Search again, in place of using the results that are kept with the sample.
     """
-    from houghforest.batch.job import Job
+    from houghforest.batch.job import Job, deciding_settings
     from houghforest.batch.journal import kept_journal
     from houghforest.batch.stream import findings
-    from houghforest.cli.predict import deciding_settings
     from houghforest.cli.progress import showing_progress
     from houghforest.counting.collection import count_findings, images_to_count
     from houghforest.counting.sample import default_folder

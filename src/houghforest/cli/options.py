@@ -49,6 +49,10 @@ Confidence = Annotated[
         show_default=False,
     ),
 ]
+Port = Annotated[
+    int,
+    Parameter(help="The port; 0 is any free one.", validator=validators.Number(gte=0, lte=65535)),
+]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
 Overwrite = Annotated[
     bool, Parameter(help="Replace files that houghforest did not write, or that were edited since.")

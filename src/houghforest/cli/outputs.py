@@ -114,15 +114,13 @@ class Outputs:
                     (self.counts, lambda one: count(one.image.name, one.found, one.image.frame))
                 )
             if self.measurements:
-                from houghforest.data.measurements import band_columns, measure
                 from houghforest.io.tables import object_table, parse_pixel_size
 
                 pixel_size = parse_pixel_size(self.pixel_size) if self.pixel_size else None
                 add = stack.enter_context(object_table(self.measurements, guard))
 
                 def measure_objects(one: "Finding") -> None:
-                    bands = band_columns(one.found, one.read()) if job.masks else {}
-                    add(one.image.name, measure(one.found, pixel_size or one.pixel_size) | bands)
+                    add(one.image.name, one.measurements(pixel_size))
 
                 writers.append((self.measurements, measure_objects))
             if self.overlays:

@@ -1,6 +1,5 @@
 """`houghforest predict`."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -136,6 +135,7 @@ def _journal(
     overwrite: bool,
 ) -> AbstractContextManager["Journal | None"]:
     """The journal, with all that a run must share with the one that it resumes."""
+    from houghforest.batch.job import deciding_settings
     from houghforest.batch.journal import open_journal
     from houghforest.batch.stream import is_lone_image
 
@@ -148,20 +148,6 @@ def _journal(
         "--numbers": outputs.numbers,
     }
     return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
-
-
-def deciding_settings(model: Path, job: "Job") -> dict[str, object]:
-    """All that decides the results of a job, as messages call it."""
-    with model.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return {
-        "the model": digest,
-        "--confidence": job.model.thresholds,
-        "--masks": job.masks,
-        "--scale": job.scale,
-        "--every": job.every,
-        "--device": job.model.device,
-    }
 
 
 def _report(results: Iterable["Finding"], write: Write) -> int:

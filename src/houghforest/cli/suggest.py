@@ -1,10 +1,9 @@
 """`houghforest suggest`."""
 
-import heapq
 import shlex
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -12,7 +11,8 @@ from houghforest.cli import console, options
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
-    from houghforest.io.inputs import ImageFile
+    from houghforest.io.inputs import Failed, ImageFile
+    from houghforest.runtime import Runtime
 
 
 def suggest(
@@ -38,6 +38,7 @@ def suggest(
     among
         How many to look at, spread evenly over the folder.
     """
+    from houghforest.app.choice import spread
     from houghforest.batch.job import Job
     from houghforest.batch.stream import findings
     from houghforest.cli.progress import showing_progress
@@ -45,8 +46,7 @@ def suggest(
     from houghforest.io.inputs import find_images
     from houghforest.io.output import Guard
     from houghforest.loading import load_detector
-    from houghforest.metrics.counting import passes
-    from houghforest.tiling.rescan import doubt
+    from houghforest.runtime import Runtime
 
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder of images")
@@ -54,22 +54,22 @@ def suggest(
     images = find_images([folder], failed)
     with showing_progress() as progress:
         trained = load_detector(model, jobs=jobs, weights=weights)
-        images = _spread(_unlabelled(images, folder, trained.training_images), max(among, count))
-        Guard().check(*(image.path.with_suffix(".json") for image in images))
-        job = Job(trained, confidence=0)
-        results = findings(job, images, failed, progress=progress)
-        seen = [(result.image, result.found) for result in results]
-    rows = []
-    for image, found in heapq.nlargest(count, seen, key=lambda result: doubt(result[1])):
-        confident = found[passes(found, trained.thresholds)]
-        if write_suggestion(image, confident):
-            rows.append([image.name, len(confident), f"{doubt(found):.1f}"])
+        free = _unlabelled(images, folder, trained.training_images)
+        labelled = spread(sorted(set(images) - set(free)), among)
+        free = spread(free, max(among, count))
+        Guard().check(*(image.path.with_suffix(".json") for image in free))
+        if trained.settings.features == "classic":  # Such a model needs no download.
+            chosen = spread(free, count)
+        else:
+            chosen = _chosen(free, labelled, count, Runtime(jobs, progress, weights), failed)
+        results = list(findings(Job(trained), chosen, failed, progress=progress))
+    rows = [[x.image.name, len(x.found)] for x in results if write_suggestion(x.image, x.found)]
     if rows:
-        console.table(["image", "boxes", "doubt"], rows)
+        console.table(["image", "boxes"], rows)
         place = shlex.quote(str(folder))
         console.note(
-            f"Wrote {console.plural(len(rows), 'suggestion')}. Open them with `labelme {place}`, "
-            "and correct each, or tick 'accepted' if it is right.\n"
+            f"Wrote {console.plural(len(rows), 'suggestion')}. Correct them with `houghforest "
+            f"label {place}`; or in LabelMe, where you tick 'accepted' if one is right.\n"
             f"Then train again. If your other labels are elsewhere, name both: train DATA {place}"
         )
     return failed.exit_status()
@@ -89,6 +89,31 @@ def _unlabelled(
     return free
 
 
-def _spread(images: list["ImageFile"], most: int) -> list["ImageFile"]:
-    count = min(most, len(images))
-    return [images[i * len(images) // count] for i in range(count)]
+def _chosen(
+    free: list["ImageFile"],
+    labelled: list["ImageFile"],
+    count: int,
+    runtime: "Runtime",
+    failed: "Failed",
+) -> list["ImageFile"]:
+    from houghforest.app import choice
+    from houghforest.app.quick.scene import BACKBONE
+    from houghforest.io.images import read_image
+    from houghforest.runtime import one_thread_each
+
+    def look(image: "ImageFile") -> Any:
+        try:
+            return choice.look_of(read_image(image.path), runtime.alone)
+        except InputError as error:
+            return error
+
+    images, looks = [*free, *labelled], {}
+    runtime.alone.network(BACKBONE)
+    with one_thread_each():
+        for image, own in zip(images, runtime.map(look, images, "Comparing images"), strict=True):
+            if isinstance(own, InputError):
+                failed(own)
+            else:
+                looks[image] = own
+    free, known = [i for i in free if i in looks], [looks[i] for i in labelled if i in looks]
+    return [free[i] for i in choice.chosen([looks[image] for image in free], known, count)]

@@ -13,6 +13,7 @@ from houghforest.counting.units import Unit
 from houghforest.data import Dataset, Raster, Sample, boxes
 from houghforest.data.arrays import Ints
 from houghforest.io.copies import identical_files
+from houghforest.io.files import SAMPLE_FOLDER
 from houghforest.io.formats.labelme import write_suggestion
 from houghforest.io.images import read_image
 from houghforest.io.inputs import ImageFile, warn
@@ -20,7 +21,6 @@ from houghforest.io.output import Guard
 from houghforest.report.pictures import PAPER, frame, save_picture
 from houghforest.report.viewing import window_of
 
-FOLDER = "houghforest-check"
 BORDER = 255, 225, 60
 
 
@@ -34,7 +34,7 @@ class Checked(NamedTuple):
 def default_folder(images: Sequence[ImageFile]) -> Path:
     """In the folder that all the images share."""
     first = images[0]
-    return first.path.absolute().parents[first.name.count("/")] / FOLDER
+    return first.path.absolute().parents[first.name.count("/")] / SAMPLE_FOLDER
 
 
 def picture_of(unit: Unit, folder: Path) -> Path:

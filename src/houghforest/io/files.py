@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 CUT_SHORT = "it was cut short; copy it again from its source"
 
+SAMPLE_FOLDER, RESULTS_FOLDER = "houghforest-check", "houghforest-results"
+"""What `count` and `label` keep among the images. They hold no training labels."""
+
 _IMAGE_SUFFIXES = """jpg jpeg jpe jfif mpo png apng bmp webp gif pbm pgm ppm pnm pfm jp2 j2k jpf jpx
     avif heic heif hif tif tiff btf tf8 svs ndpi qptiff lsm stk"""
 _VIDEO_SUFFIXES = """mp4 m4v mov avi mkv webm mpg mpeg m2v mts m2ts ts vob wmv asf ogv 3gp 3g2 flv
@@ -135,7 +138,7 @@ def walk(
 ) -> list[Path]:
     """The files down to `depth` folders below `folder`, in order.
 
-    Hidden files are left out, and so is a raw file beside the picture that was made from it.
+    Left out are hidden files, our own folders, and a raw file beside the picture made from it.
     `closed` is told of each folder that cannot be listed.
     """
     found, seen = [], set()
@@ -146,7 +149,8 @@ def walk(
             continue
         seen.add(real)
         deeper = len(here.parts) - len(folder.parts) < depth
-        folders[:] = sorted(f for f in folders if deeper and not f.startswith((".", "__MACOSX")))
+        passed_over = ".", "__MACOSX", SAMPLE_FOLDER, RESULTS_FOLDER
+        folders[:] = sorted(f for f in folders if deeper and not f.startswith(passed_over))
         names = [name for name in names if not name.startswith(".")]
         raw = {name for name in names if _suffix(name) in _REMEDIES}
         made = {name.rpartition(".")[0] for name in names if is_image(name) and name not in raw}

@@ -161,7 +161,8 @@ def _read_folder(
         for file in lists or [folder / "labels"]:
             _read(builders["semantic"], file, Labels("semantic"))
         return builders.popitem()
-    found = _read_recognised(files, builders, damaged)
+    edits: dict[Path, Labels] = {}
+    found = _read_recognised(files, builders, damaged, edits)
     texts = [file for file in files if file.suffix.lower() == ".txt"]
     rows = [file for file in texts if module("yolo").has_rows(file)]
     if "yolo" not in found and (rows or (not found and folder / "classes.txt" in texts)):
@@ -173,6 +174,10 @@ def _read_folder(
             found["instances"].append(file)
             _read(builders["instances"], file, Labels("instances"))
     _refuse_rivals(folder, found, builders)
+    if edits:
+        format = next(iter(found), "labelme")
+        found[format] += edits
+        _read_edits(builders[format], edits)
     suffixes = {file.suffix for own in found.values() for file in own}
     for file, error in damaged.items():
         if not found or file.suffix in suffixes:
@@ -185,8 +190,29 @@ def _read_folder(
     return builders.popitem()
 
 
-def _read_recognised(files: list[Path], builders: dict[str, Builder], damaged: Damaged) -> Found:
-    """Reads files as they are met, and adds to `damaged` those that cannot be parsed."""
+def _read_edits(builder: Builder, edits: dict[Path, Labels]) -> None:
+    """Each takes the place, and the split, of the labels that its image had."""
+    earlier, builder.sheets = builder.sheets, []
+    for file, labels in edits.items():
+        _read(builder, file, labels)
+    edited = {sheet.path.resolve(): sheet for sheet in builder.sheets if sheet.path}
+    if any(sheet.split == "train" for sheet in earlier):
+        for sheet in builder.sheets:
+            sheet.split = sheet.split or "train"
+    kept = []
+    for sheet in earlier:
+        if edit := sheet.path and edited.get(sheet.path.resolve()):
+            edit.split = sheet.split
+            builder.files.add(sheet.file)
+        else:
+            kept.append(sheet)
+    builder.sheets[:0] = kept
+
+
+def _read_recognised(
+    files: list[Path], builders: dict[str, Builder], damaged: Damaged, edits: dict[Path, Labels]
+) -> Found:
+    """Reads files as they are met, but for those that it adds to `damaged` or to `edits`."""
     found = defaultdict(list)
     for file in files:
         try:
@@ -194,7 +220,9 @@ def _read_recognised(files: list[Path], builders: dict[str, Builder], damaged: D
         except InputError as error:
             damaged[file] = error
             continue
-        if labels:
+        if labels and labels.format == "labelme" and module("labelme").EDIT in labels.content:
+            edits[file] = labels
+        elif labels:
             found[labels.format].append(file)
             _read(builders[labels.format], file, labels)
     return found

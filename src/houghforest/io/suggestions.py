@@ -28,6 +28,16 @@ def is_unchecked(document: dict[str, Any]) -> bool:
     return document[_KEY] == _digest(document["shapes"])
 
 
+def as_plain(document: dict[str, Any]) -> dict[str, Any]:
+    """The same without the marks of a suggestion."""
+    if _KEY not in document:
+        return document
+    flags = {
+        name: value for name, value in (document.get("flags") or {}).items() if name != ACCEPTED
+    }
+    return {key: value for key, value in document.items() if key != _KEY} | {"flags": flags}
+
+
 def has_label_file(image: Path) -> bool:
     """Whether a file beside the image, and named after it, may hold its labels."""
     return any(image.with_name(image.stem + suffix).exists() for suffix in _LABEL_SUFFIXES)

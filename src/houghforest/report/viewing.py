@@ -44,12 +44,12 @@ def overlay_zoom(raster: Raster) -> float:
 def at_zoom(raster: Raster, zoom: float) -> Array:
     """The first three bands at another size. Only images of more than 8 bits are stretched."""
     kept = raster.thinned(_step(zoom))
-    return resize(_as_rgb(kept, _levels(kept)), _zoomed(raster.size, zoom))
+    return resize(as_rgb(kept, _levels(kept)), _zoomed(raster.size, zoom))
 
 
 def window_of(raster: Raster, window: tuple[int, ...]) -> Array:
     """A part at its full size, stretched as the whole image is."""
-    return _as_rgb(raster.part(window), _levels(raster))
+    return as_rgb(raster.part(window), _levels(raster))
 
 
 def close_ups(raster: Raster, xyxy: Floats, side: int) -> list[CloseUp]:
@@ -65,7 +65,7 @@ def _close_up(raster: Raster, levels: Levels, box: Floats, side: int) -> CloseUp
     rgb = np.full((side, side, 3), PAPER, np.uint8)
     x0, y0, x1, y1 = inside = tuple(boxes.clip(window, raster.size).astype(int).tolist())
     if x1 > x0 and y1 > y0:
-        part = _as_rgb(raster.thinned(_step(zoom), inside), levels)
+        part = as_rgb(raster.thinned(_step(zoom), inside), levels)
         width, height = _zoomed((x1 - x0, y1 - y0), zoom)
         left, top = ((inside[:2] - corner) * zoom).astype(int)
         target = rgb[top : top + height, left : left + width]
@@ -73,11 +73,20 @@ def _close_up(raster: Raster, levels: Levels, box: Floats, side: int) -> CloseUp
     return CloseUp(rgb, window)
 
 
-def _levels(raster: Raster) -> Levels:
+def shown_values(raster: Raster) -> Array:
+    """A sample of the values that a picture shows, and at least one."""
     glimpse = raster.sample(GLIMPSE_SIDE)
     seen = glimpse.pixels[..., :3] if glimpse.valid is None else glimpse.pixels[glimpse.valid, :3]
-    if not (seen := seen[np.isfinite(seen)]).size:
-        return 0, 1
+    seen = seen[np.isfinite(seen)]
+    return seen if seen.size else np.zeros(1, np.uint8)
+
+
+def _levels(raster: Raster) -> Levels:
+    return levels_of(shown_values(raster))
+
+
+def levels_of(seen: Array) -> Levels:
+    """Those of an image with these `shown_values`."""
     # Brightening a dark photograph would hide why its objects were missed.
     if white := ValueRange.of(seen[:, None]).certain_scale:
         return 0, white
@@ -85,9 +94,10 @@ def _levels(raster: Raster) -> Levels:
     return low, high
 
 
-def _as_rgb(raster: Raster, levels: Levels) -> Array:
+def as_rgb(raster: Raster, levels: Levels) -> Array:
+    """The first three bands, from black to white between the levels."""
     pixels, (low, high) = raster.pixels[..., :3], levels
-    if (pixels.dtype, high) != (np.uint8, 255):
+    if (pixels.dtype, low, high) != (np.uint8, 0, 255):
         stretched = (pixels.astype(np.float32) - np.float32(low)) * (255 / (high - low or 1))
         pixels = np.nan_to_num(stretched).clip(0, 255).round().astype(np.uint8)
     bands = {1: [0, 0, 0], 2: [0, 1, 0], 3: [0, 1, 2]}[pixels.shape[2]]

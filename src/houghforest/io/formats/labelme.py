@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from houghforest.data import Crop, Detections, Raster
+from houghforest.data import Crop, Detections, Raster, marks
 from houghforest.io import pictures, suggestions
 from houghforest.io.builder import Builder
 from houghforest.io.files import read_json, reading
@@ -20,6 +20,11 @@ from houghforest.io.output import atomic_write
 from houghforest.io.results import Result, Run
 from houghforest.io.rings import ellipse, extent, joined, traced
 from houghforest.io.sheet import DEFAULT_CLASS, Sheet, keyword
+
+FINISHED = "finished"
+"""A flag. Where it is false, only the areas that are marked as labelled teach background."""
+EDIT = "houghforestEdit"
+"""The key of a file that takes the place of its image's labels in a folder's other format."""
 
 _VERSION = "5.4.1"
 _POLYGONS = ("polygon", "rotation", "oriented_rectangle", "quadrilateral")
@@ -49,6 +54,9 @@ def read(builder: Builder, file: Path, document: dict[str, Any]) -> None:
             with sheet.reading(f"shape {number}"):
                 _add(sheet, label or DEFAULT_CLASS, shape)
         sheet.join_rows(start)
+    in_part = any(label.lower() in marks.LABELLED for label, _ in objects)
+    if (document.get("flags") or {}).get(FINISHED) is False and not in_part:
+        sheet.ignore.append((0, 0, *sheet.size))
 
 
 def _embedded_image(file: Path) -> Raster:
@@ -100,14 +108,19 @@ def document(result: Result, path: Path) -> dict[str, Any]:
             }
             for points in rings or [[box[:2], box[2:]]]
         ]
+    return blank(result.image_from(path), result.found.size) | {"shapes": shapes}
+
+
+def blank(image: str, size: tuple[int, int]) -> dict[str, Any]:
+    """A file without shapes. `image` is the way from it to its image."""
     return {
         "version": _VERSION,
         "flags": {},
-        "shapes": shapes,
-        "imagePath": result.image_from(path),
+        "shapes": [],
+        "imagePath": image,
         "imageData": None,
-        "imageHeight": result.found.size[1],
-        "imageWidth": result.found.size[0],
+        "imageHeight": size[1],
+        "imageWidth": size[0],
     }
 
 
