@@ -38,7 +38,7 @@ from houghforest.training.summary import Summary
 
 
 class Detector(Estimator[Model]):
-    """Learns to find objects from images with boxes.
+    """Learns to find objects from images with boxes or dots.
 
     Args:
         method: The default, or one of the published methods.
@@ -96,6 +96,7 @@ class Detector(Estimator[Model]):
         boxes: Sequence[ArrayLike] | None = None,
         labels: Sequence[Sequence[str | int]] | None = None,
         *,
+        points: Sequence[ArrayLike] | None = None,
         depths: Sequence[DepthLike | None] | None = None,
         progress: Progress = silent,
     ) -> Self:
@@ -104,16 +105,20 @@ class Detector(Estimator[Model]):
         Args:
             images: A `Dataset`; or paths, RGB arrays or Pillow images.
             boxes: `(n, 4)` corners `x0, y0, x1, y1`. An image without boxes is a negative example.
-            labels: The class name or number of each box; one class if left out.
+            labels: The class name or number of each box, and then of each point; one class if
+                left out.
+            points: `(n, 2)` dots `x, y`, one on each object that has no box.
             depths: Depth maps, aligned with the images.
             progress: Told of each step as it advances.
         """
         from houghforest.io.arrays import dataset_from_arrays
 
         if not isinstance(images, Dataset):
-            if boxes is None:
-                raise InputError("fit takes a Dataset from read_dataset, or images and their boxes")
-            images = dataset_from_arrays(images, boxes, labels, depths)
+            if boxes is None and points is None:
+                raise InputError(
+                    "fit takes a Dataset from read_dataset, or images and their boxes or points"
+                )
+            images = dataset_from_arrays(images, boxes, labels, depths, points)
         warn_of_problems(images)
         with self._running(progress, training=True) as runtime:
             self._adopt(fit(images.for_training(), self.settings, runtime))

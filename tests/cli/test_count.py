@@ -123,7 +123,7 @@ def test_labels_of_other_images_or_of_a_part_are_named_and_not_used(field, run):
     Image.new("RGB", (192, 144)).save("labels/images/scene5_001.png")
     _, out, err = run(f"{COUNT} --checked labels/all.json")
     assert "10 checked at random" in out
-    assert "only in part, or by dots, such as scene5_000.png" in err
+    assert "only in part, such as scene5_000.png" in err
     assert "that are counted, such as scene5_001.png" in err
 
 

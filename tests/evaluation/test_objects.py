@@ -101,5 +101,5 @@ def test_labels_that_cannot_be_scored_are_refused(dataset, scenes):
     with pytest.raises(hf.InputError, match="no labelled objects"):
         hf.evaluate(model, scenes(1, objects=(0, 0)))
     plain = [replace(s, objects=replace(s.objects, outlines=None)) for s in dataset]
-    with pytest.raises(hf.InputError, match="only boxes"):
+    with pytest.raises(hf.InputError, match="no outlines"):
         hf.evaluate(model, replace(dataset, samples=plain), masks=True)

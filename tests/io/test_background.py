@@ -11,7 +11,6 @@ import pytest
 from roifile import ROI_TYPE, ImagejRoi
 
 from houghforest.cli.label_summary import read_training
-from houghforest.errors import InputError
 from houghforest.io import read_dataset
 
 SIZE = (100, 80)
@@ -90,9 +89,9 @@ def imagej(kind, points=()):
 def read(export, listed, kinds):
     """`read(files)` is the one sample, which must have its cat, and the kinds of problem."""
 
-    def sample_and_kinds(files):
+    def sample_and_kinds(files, *dots):
         dataset = read_dataset(export(files | {"a.png": SIZE}))
-        assert listed(dataset) == {"a.png": CAT}
+        assert sorted(listed(dataset)["a.png"]) == [*CAT, *dots] and len(dataset) == 1
         return dataset[0], kinds(dataset)
 
     return sample_and_kinds
@@ -106,6 +105,7 @@ def read(export, listed, kinds):
         labelme("point", [[60, 40]]),
         table("a.png,cat,60,40,,"),
         cvat('<points label="cat" points="60,40"/>'),
+        cvat('<skeleton label="cat"><points points="60,40"/></skeleton>'),
         voc("<point><x>60</x><y>40</y></point>"),
         label_studio(x=60, y=50, width=0.4),
         via(name="point", cx=60, cy=40),
@@ -113,10 +113,9 @@ def read(export, listed, kinds):
         imagej(ROI_TYPE.POINT, [[60, 40]]),
     ],
 )
-def test_a_dot_is_kept_and_all_that_its_object_may_cover_is_ignored(read, files):
-    sample, kinds = read(files)
-    assert (sample.dots, kinds) == ([("cat", 60, 40)], ["dot"])
-    assert sample.ignore.round(3).tolist() == [[50, 30, 70, 50]]
+def test_a_dot_is_an_object_without_a_size(read, files):
+    sample, kinds = read(files, ("cat", 60, 40, 60, 40))
+    assert (sample.objects.is_dot.sum(), len(sample.ignore), kinds) == (1, 0, [])
 
 
 @pytest.mark.parametrize(
@@ -186,14 +185,17 @@ def test_an_image_that_all_its_boxes_miss_is_no_negative(export):
 
 
 def test_a_keypoint_on_an_object_leaves_the_background_around_it(read):
-    sample, _ = read(labelme("point", [[5, 5]], "eye"))
-    assert (sample.dots, sample.ignore.tolist()) == ([("eye", 5, 5)], [])
+    sample, kinds = read(labelme("point", [[5, 5]], "eye"))
+    assert (sample.objects.classes, len(sample.ignore), kinds) == (("cat",), 0, ["keypoint"])
 
 
 def test_dots_follow_an_image_that_was_resized(export):
     files = labelme("point", [[60, 40]])
     files["a.json"] |= {"imageWidth": 100, "imageHeight": 80}
-    assert read_dataset(export(files | {"a.png": (50, 40)}))[0].dots == [("cat", 30, 20)]
+    assert read_dataset(export(files | {"a.png": (50, 40)}))[0].objects.points[-1].tolist() == [
+        30,
+        20,
+    ]
 
 
 MARKERS = """<CellCounter_Marker_File><Marker_Data><Marker_Type><Type>1</Type><Name>cat</Name>
@@ -204,11 +206,7 @@ MARKERS = """<CellCounter_Marker_File><Marker_Data><Marker_Type><Type>1</Type><N
 @pytest.mark.parametrize(
     "files", [{"dots/CellCounter_b.xml": MARKERS}, {"dots/l.csv": "image,x,y,label\nb,60,40,cat"}]
 )
-def test_dots_alone_do_not_train_but_may_join_boxes(export, files):
+def test_dots_join_the_boxes_of_another_file(export, files):
     root = export(files | {"dots/b.png": SIZE, "a.png": SIZE} | table(""))
-    dataset = read_dataset(root / "dots")
-    assert dataset[0].dots == [("cat", 60, 40)]
-    with pytest.raises(InputError, match="dots: its objects are labelled only by dots"):
-        dataset.for_training()
     joined = read_training([root / "dots", root / "l.csv"], None)
-    assert [sample.ignore.tolist() for sample in joined] == [[[0, 0, *SIZE]], []]
+    assert [sample.objects.is_dot.tolist() for sample in joined] == [[True], [False]]

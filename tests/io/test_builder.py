@@ -159,7 +159,7 @@ def test_class_names_that_differ_only_in_spelling_are_reported(kinds):
 
 def test_similar_names_of_dots_are_reported_too(export, kinds):
     root = export({"t.csv": "image,label,x,y\na.jpg,cat,5,5\na.jpg,Cat,9,9", "a.jpg": (20, 20)})
-    assert kinds(read_dataset(root)) == ["dot", "dot", "similar class names"]
+    assert kinds(read_dataset(root)) == ["similar class names"]
 
 
 def test_class_names_that_look_the_same_are_one_class():
@@ -239,7 +239,7 @@ def test_arrays_become_a_dataset(export, listed):
     [
         ([], None, "1 images, but boxes for 0"),
         ([[(1, 2, 3)]], None, r"shape \(1, 3\)"),
-        ([[(1, 2, 3, 4)]], [["a", "b"]], "1 boxes, but 2 labels"),
+        ([[(1, 2, 3, 4)]], [["a", "b"]], "1 objects, but 2 labels"),
         (7, None, "boxes must be a list with an entry for each image, not int"),
         ({"a": []}, None, "boxes must be a list"),
         ([{"boxes": []}], None, "image 0: .*its boxes are {'boxes'"),
@@ -296,5 +296,5 @@ def test_ten_thousand_boxes_and_dots_in_one_image_take_little_memory(export):
     (sample,) = read_dataset(root)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(sample.objects) == len(sample.dots) == len(sample.ignore) == 10_000
+    assert (len(sample.objects), sample.objects.is_dot.sum()) == (20_000, 10_000)
     assert peak < 80e6  # A table of all pairs would take 100 MB even as booleans.

@@ -93,7 +93,7 @@ def test_damaged_labels_are_refused_or_read_soundly(export, format):
         json.dumps(statistics(dataset), allow_nan=False)
         for found in (sample.objects for sample in dataset if sample.usable):
             assert ((found.xyxy >= 0) & (found.xyxy <= [40, 30, 40, 30])).all()
-            assert (found.xyxy[:, 2:] > found.xyxy[:, :2]).all()
+            assert ((found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1) | found.is_dot).all()
             with suppress(InputError):
                 assert len(found.crops) == len(found)
     assert refused

@@ -180,7 +180,7 @@ def test_labelme_shapes_groups_and_embedded_image(export, listed, kinds):
     others = [("ball", 45, 45, 55, 55), ("dog", 0, 0, 9, 9), ("blot", 60, 5, 64, 8)]
     assert listed(dataset) == {"a.png": CAT + others}
     assert dataset[0].ignore.tolist() == [[90, 70, 99, 79]]
-    assert kinds(dataset) == ["dot"]
+    assert kinds(dataset) == ["keypoint"]
     assert (dataset[0].read().pixels == 7).all()
 
 

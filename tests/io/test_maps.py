@@ -76,7 +76,7 @@ def test_points_on_the_map_are_dots_of_the_image_under_them(tmp_path):
     points = {"type": "MultiPoint", "coordinates": [[WEST + 5, NORTH - 4], [WEST + 90, NORTH - 2]]}
     layer["features"][1]["geometry"] = points
     (tmp_path / "a.geojson").write_text(json.dumps(layer))
-    assert [s.dots for s in read_dataset(tmp_path)] == [[("ash", 10, 8)], [("ash", 20, 4)]]
+    assert [s.objects.points[-1].tolist() for s in read_dataset(tmp_path)] == [[10, 8], [20, 4]]
 
 
 def test_one_layer_labels_each_image_that_it_lies_over(tmp_path):

@@ -47,6 +47,13 @@ EXPECTED = {
     "yolo/roboflow_segment": (10, 60, "primary", 0.72, 89.85, 266.63, 370.67),
     "yolo/ultralytics_detect": (8, 30, "bowl", 1.08, 187.69, 612.67, 473.53),
 }
+DOTS = {
+    "cvat/project_subsets": 9,
+    "imagej/mixed_zip": 20,
+    "labelme/all_shape_types": 1,
+    "qupath/classified_objects": 3,
+    "qupath/named_regions": 3,
+}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -54,7 +61,8 @@ def test_an_export_gives_its_counts_and_first_box(shared, listed, name):
     images, count, *first = EXPECTED[name]
     found = listed(read_dataset(shared / "formats" / name))
     objects = [row for rows in found.values() for row in rows]
-    assert (len(found), len(objects)) == (images, count)
+    dots = sum(row[1:3] == row[3:] for row in objects)
+    assert (len(found), len(objects) - dots, dots) == (images, count, DOTS.get(name, 0))
     assert tuple(first) in objects
 
 

@@ -161,3 +161,30 @@ def test_a_label_image_never_replaces_an_input(photos):
     guard = Guard([image.path for image in images], overwrite=True)
     with pytest.raises(InputError, match="is an input"):
         save(photos / "a", images, [], format="labels", guard=guard)
+
+
+@pytest.mark.parametrize("format", ["coco", "csv", "labelme", "geojson", "imagej"])
+def test_points_read_back_as_dots_at_the_centres(photos, format):
+    random, images, output = np.random.default_rng(1), find_images([photos]), photos.parent / "out"
+    results = [random_masks(random), *(random_boxes(random) for _ in images[2:])]
+    results.append(results[0][:0])
+    save(output, images, results, format=format, points=True)
+    read = {x.path.resolve(): x.objects for x in read_dataset(output, images=photos)}
+    for image, found in zip(images, results, strict=True):
+        dots = read[image.path]
+        assert dots.is_dot.all() and dots.class_name == found.class_name
+        assert dots.points == pytest.approx(found.points, abs=0.01)
+        assert dots.confidence == pytest.approx(found.confidence, abs=1e-4)
+
+
+@pytest.mark.parametrize("format", BOX_FORMATS)
+def test_dots_among_boxes_stay_dots_where_the_format_has_them(photos, format):
+    xyxy, dots = np.array([[2.0, 3, 9, 12], [30, 20, 30, 20]]), np.array([[np.nan] * 2, [30, 20]])
+    mixed = Detections(xyxy, np.zeros(2, int), np.ones(2), CLASSES, SIZE, dots=dots)
+    for _, read in written_and_read(photos, format, [mixed] * len(NAMES)):
+        assert sorted(read.is_dot) == ([False] if format in ("yolo", "voc") else [False, True])
+
+
+def test_a_format_without_points_names_those_that_have_them(photos):
+    with pytest.raises(InputError, match="has no points; choose one of coco, csv, labelme"):
+        save(photos.parent / "out", [], [], format="yolo", points=True)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from houghforest.data import boxes
@@ -55,3 +57,24 @@ def test_the_share_within_regions_equals_a_count_of_pixels():
         covered[y0:y1, x0:x1] = 1
     expected = [covered[y0:y1, x0:x1].mean() for x0, y0, x1, y1 in xyxy.astype(int)]
     np.testing.assert_allclose(share_within(xyxy, regions), expected)
+
+
+def dotted(sample, radius=0):
+    return replace(sample, objects=sample.objects.as_dots(radius))
+
+
+def test_a_dot_is_found_within_the_radius_of_the_detection(found, labelled):
+    dot = dotted(labelled([50, 50, 50, 50]))
+    near, corner, long = [49, 40, 69, 60], [48, 48, 68, 68], [48, 0, 54, 96]
+    assert [match(found(box), dot).hit[0] for box in (near, corner, long)] == [True, False, True]
+
+
+def test_a_detection_takes_the_nearest_dot_and_only_one(found, labelled):
+    dots = dotted(labelled([[14, 20, 14, 20], [22, 20, 22, 20]]))
+    assert match(found([BOX] * 3, [0.9, 0.8, 0.7]), dots).partner[0].tolist() == [1, 0, FALSE_ALARM]
+
+
+def test_a_set_radius_does_not_depend_on_the_size_of_the_detection(found, labelled):
+    dot = dotted(labelled([50, 50, 50, 50]), radius=5)
+    tiny, huge = [53, 49, 55, 51], [12, 0, 100, 100]
+    assert [match(found(box), dot).hit[0] for box in (tiny, huge)] == [True, False]

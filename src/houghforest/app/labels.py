@@ -73,20 +73,19 @@ class Labels:
     def of(cls, sample: Sample) -> "Labels":
         """Labels that were read from any format."""
         objects, shapes = sample.objects, []
+        is_dot, points = objects.is_dot, objects.points
         for number, rings in enumerate(_rings(objects)):
             name = objects.classes[objects.class_id[number]]
             own = [shape(name, "polygon", ring) for ring in rings]
+            own += [shape(name, "point", points[number])] if is_dot[number] else []
             for part in own or [shape(name, "rectangle", objects.xyxy[number])]:
                 flags = {"difficult": True} if sample.crowd[number] else {}
                 shapes.append(part | {"group_id": number if own[1:] else None, "flags": flags})
-        shapes += [shape(dot.name, "point", dot[1:]) for dot in sample.dots]
-        dots = np.reshape([dot[1:] for dot in sample.dots], (-1, 2))
         whole, finished = [0, 0, *objects.size], True
         for area in sample.ignore:
             if area.tolist() == whole:
                 finished = False
-            # The area around a dot is ignored again when the dot is read.
-            elif not np.isclose(dots, boxes.centres(area)).all(1).any():
+            else:
                 shapes.append(shape(IGNORE, "rectangle", area))
         return cls(shapes, finished)
 

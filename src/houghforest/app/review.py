@@ -53,7 +53,10 @@ def review(
         doubts = [Doubt(min(oddness, 1) * drawn, f"unusually {'large' if size > 0 else 'small'}")]
         doubts += filter(None, [quick.get((number, tuple(box)))])
         for suspect in disputed[images[number].path.name]:
-            if boxes.iou(boxes.as_boxes(suspect.xyxy), boxes.as_boxes(box)) > 0.5:
+            own_box, other = boxes.as_boxes(box), boxes.as_boxes(suspect.xyxy)
+            # A dot takes the size of the box that it is compared with.
+            own_box = own_box if drawn else boxes.from_centres(own_box[:, :2], boxes.sides(other))
+            if boxes.iou(other, own_box) > 0.5:
                 lost = suspect.kind == "not found"
                 why = "the model misses it" if lost else f"looks like {suspect.class_name}"
                 doubts.append(Doubt(0.8 if lost else suspect.confidence, why))

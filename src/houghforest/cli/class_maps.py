@@ -70,7 +70,7 @@ def write_class_maps(
 
 
 def _checked(outputs: Outputs, model: Segmenter) -> Path | None:
-    per_object = outputs.counts or outputs.measurements or outputs.numbers
+    per_object = outputs.counts or outputs.measurements or outputs.numbers or outputs.points
     if per_object or outputs.format not in (None, "labels"):
         raise InputError(
             "this model gives a class to every pixel and finds no objects, so it takes only "

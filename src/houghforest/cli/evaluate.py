@@ -17,6 +17,7 @@ def evaluate(
     *,
     images: options.Images = None,
     masks: bool = False,
+    radius: float | None = None,
     report: Path | None = None,
     json: options.Json = False,
     confidence: options.Confidence = (),
@@ -32,6 +33,9 @@ def evaluate(
     ----------
     masks
         Score the outlines too.
+    radius
+        Match centres within this many pixels. By default a dot is matched within the detection's
+        own radius, and a box by overlap.
     report
         Write an HTML page with curves, counts and pictures of the worst mistakes.
     """
@@ -55,7 +59,9 @@ def evaluate(
             options.set_thresholds(trained, confidence)
         elif option := "--report" if report else confidence and "--confidence":
             raise InputError(f"{model}: gives a class to every pixel, and {option} is for objects")
-        result = hf.evaluate(trained, dataset, masks=masks, scale=scale, progress=progress)
+        result = hf.evaluate(
+            trained, dataset, masks=masks, scale=scale, radius=radius, progress=progress
+        )
         if report and isinstance(result, hf.Evaluation):
             title = f"{model.name} on {data.name}"
             page = hf.html_report(result, title, Workers(jobs, progress), console.warned)
@@ -73,6 +79,8 @@ def evaluate(
 
 def _print_scores(result: "Evaluation") -> None:
     console.table(*result.table())
+    if result.dots:
+        console.say(f"A right detection has {result.rule}.")
     gap = console.percent(result.to_dict()["calibration_error"])
     console.say(
         "Scores are in percent. The count error is the images' miscounts over their true count.\n"

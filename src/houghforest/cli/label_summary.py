@@ -53,7 +53,7 @@ def print_statistics(counts: dict[str, Any]) -> None:
         table(["class", "pixels"], [(name, f"{count:,}") for name, count in pixels.items()])
     else:
         kinds = (counts["outlines"], "outlined"), (counts["crowd"], "marked crowd or difficult")
-        say(plural(counts["objects"], "object") + details(*kinds))
+        say(plural(counts["objects"], "object") + details((counts["dots"], "by a dot"), *kinds))
     if counts["classes"]:
         rows = []
         for name, count in counts["classes"].items():

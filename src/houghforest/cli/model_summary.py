@@ -56,8 +56,20 @@ def _print_precisions(model: Detector) -> None:
     ]
     console.table(["class", "objects", "threshold", "AP50", "AP"], rows)
     console.say("AP is in percent, estimated on each training image by trees that did not see it.")
-    for remark in *_on_regions(model.describe()["regions"]), *model.summary.notes:
+    facts = model.describe()
+    for remark in *_on_dots(facts), *_on_regions(facts["regions"]), *model.summary.notes:
         console.say(remark)
+
+
+def _on_dots(facts: dict[str, Any]) -> Iterator[str]:
+    """Where the boxes of the dots came from."""
+    if not (dots := facts["dots"]):
+        return
+    source = "their contrast and spacing" + (", and your boxes" if dots < facts["objects"] else "")
+    if drawn := facts["dots_with_regions"]:
+        source = "learned regions" + (f" for {drawn:,}, and {source} for the rest" * (drawn < dots))
+    yield f"{console.plural(dots, 'dot')} got a size from {source}."
+    yield "Dots are judged by distance: AP50 asks for a centre within the object's radius."
 
 
 def _on_regions(regions: dict[str, Any] | None) -> Iterator[str]:

@@ -33,6 +33,8 @@ class Outputs:
         The file or folder for the detections.
     format
         By default the one that the output's suffix implies; COCO for a folder.
+    points
+        Write the centre of each object in place of its box. Not for yolo, voc or labels.
     overlays
         A folder for a picture of each image, and a copy of each video, with its detections.
     numbers
@@ -48,6 +50,7 @@ class Outputs:
 
     output: Annotated[Path | None, Parameter(alias="-o")] = None
     format: Format | None = None
+    points: bool = False
     overlays: Path | None = None
     numbers: bool = False
     counts: Path | None = None
@@ -75,6 +78,8 @@ class Outputs:
 
         if self.format and not self.output:
             raise InputError("--format needs -o, the file or folder to write")
+        if self.points and not self.output:
+            raise InputError("--points needs -o, the file or folder to write")
         if self.pixel_size and not self.measurements:
             raise InputError("--pixel-size needs --measurements, the table that uses it")
         if self.numbers and not self.overlays:
@@ -102,7 +107,15 @@ class Outputs:
         with ExitStack() as stack:
             if self.output:
                 label = stack.enter_context(
-                    open_writer(self.output, files, classes, ids, format=self.format, guard=guard)
+                    open_writer(
+                        self.output,
+                        files,
+                        classes,
+                        ids,
+                        format=self.format,
+                        guard=guard,
+                        points=self.points,
+                    )
                 )
                 writers.append((self.output, lambda one: label(one.image, one.found)))
             if self.counts:

@@ -100,7 +100,8 @@ def count_findings(
     given = {unit for unit, each in checked.items() if not each.drawn}
     seen = {unit for unit in units if unit.image in trained and not unit.is_tile}
     order = sorted(set(units) - given - seen, key=lambda unit: unit.lot)
-    samples.write_sample(order[: check or 0], folder)
+    record = model.model.record
+    samples.write_sample(order[: check or 0], folder, 2 * record.dots > len(record.image))
     # Passing over a hard image would bias the sample, so it ends at the first that is unchecked.
     sample = {*takewhile(checked.__contains__, order), *(u for u in given - seen if not u.is_tile)}
     truth = {u: trained[u.image] for u in seen if _is_complete(trained[u.image], u.counts)}

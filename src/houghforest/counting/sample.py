@@ -42,16 +42,16 @@ def picture_of(unit: Unit, folder: Path) -> Path:
     return folder / f"{unit.name}.jpg"
 
 
-def write_sample(units: Iterable[Unit], folder: Path) -> None:
-    """A picture and the model's labels for each unit that has no label file yet."""
+def write_sample(units: Iterable[Unit], folder: Path, points: bool) -> None:
+    """A picture and the model's boxes, or `points`, for each unit that has no label file yet."""
     new = [unit for unit in units if not picture_of(unit, folder).with_suffix(".json").exists()]
     for image, own in groupby(sorted(new, key=lambda u: u.image), lambda u: u.image):
         raster = read_image(image.path)
         for unit in own:
-            _write(unit, raster, picture_of(unit, folder))
+            _write(unit, raster, picture_of(unit, folder), points)
 
 
-def _write(unit: Unit, raster: Raster, path: Path) -> None:
+def _write(unit: Unit, raster: Raster, path: Path, points: bool) -> None:
     rgb, shift = window_of(raster, unit.shown), np.tile(unit.shown[:2], 2)
     if unit.is_tile:
         frame(rgb, np.subtract(unit.window, shift), PAPER, 3)
@@ -62,7 +62,7 @@ def _write(unit: Unit, raster: Raster, path: Path) -> None:
     xyxy = unit.found.xyxy - shift
     cut = np.abs(xyxy - boxes.clip(xyxy, size)).reshape(-1, 2, 2).max(1)
     found = replace(unit.found, xyxy=xyxy + np.hstack([cut, -cut]), size=size)
-    write_suggestion(ImageFile(path, path.name, path.stem), found)
+    write_suggestion(ImageFile(path, path.name, path.stem), found.as_dots() if points else found)
 
 
 def checked_units(
@@ -87,7 +87,7 @@ def checked_units(
         partial += [] if covered else [sample.name]
     for names, why in (
         (strangers, "not among the images and tiles that are counted"),
-        (partial, "labelled only in part, or by dots"),
+        (partial, "labelled only in part"),
     ):
         if names:
             warn(f"{dataset.source}: {len(names):,} not used, as {why}, such as {names[0]}")

@@ -64,9 +64,10 @@ class Unit:
         Where they ignore a part, or mark a crowd, the model's count stands.
         """
         shift = np.tile(corner, 2)
-        objects = replace(labels.objects, xyxy=labels.objects.xyxy + shift)
+        dots = None if labels.objects.dots is None else labels.objects.dots + corner
+        objects = replace(labels.objects, xyxy=labels.objects.xyxy + shift, dots=dots)
         labels = replace(labels, objects=objects, ignore=labels.ignore + shift)
-        if labels.dots or share_within(boxes.as_boxes(self.window), labels.ignore) > MOST_IGNORED:
+        if share_within(boxes.as_boxes(self.window), labels.ignore) > MOST_IGNORED:
             return None
         verdicts = match(self.found, labels, overlaps=COCO_OVERLAPS[:1])
         own = objects[verdicts.wanted & _centred_in(objects.xyxy, self.window)]

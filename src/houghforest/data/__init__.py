@@ -1,6 +1,6 @@
 """The plain types that every other package shares."""
 
-from houghforest.data.dataset import VOID, Dataset, Dot, Problem, Sample
+from houghforest.data.dataset import VOID, Dataset, Problem, Sample
 from houghforest.data.detections import Detections
 from houghforest.data.masks import Crop, Outline, Polygons, Rle
 from houghforest.data.raster import LazyRaster, PixelSize, Raster
@@ -10,7 +10,6 @@ __all__ = [
     "Crop",
     "Dataset",
     "Detections",
-    "Dot",
     "LazyRaster",
     "Outline",
     "PixelSize",

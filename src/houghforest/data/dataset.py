@@ -12,7 +12,6 @@ from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.data.boxes import as_boxes
 from houghforest.data.detections import Detections
 from houghforest.data.raster import Raster
-from houghforest.errors import InputError
 
 VOID = -1
 """The value of unlabelled pixels in a label image."""
@@ -26,14 +25,6 @@ class Problem(NamedTuple):
     detail: str = ""
 
 
-class Dot(NamedTuple):
-    """An object that is labelled by one point. `name` is that of its class."""
-
-    name: str
-    x: float
-    y: float
-
-
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One labelled image.
@@ -41,7 +32,7 @@ class Sample:
     Attributes:
         name: Unique in its dataset, and never an absolute path.
         read: Loads the pixels, or raises `InputError`.
-        objects: The labels. An image without any is a negative example.
+        objects: The labels, dots included. An image without any is a negative example.
         crowd: `(n,)`, true for objects marked crowd or difficult: neither object nor background.
         ignore: `(m, 4)` areas that are neither, and have no class.
         split: `"train"`, `"val"` or `"test"`; empty where the files name none.
@@ -49,7 +40,6 @@ class Sample:
         path: The image file, if there is one.
         read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
         usable: False if the image is absent or does not fit its labels; `read` then says why.
-        dots: They are not among `objects`, and the area around each is in `ignore`.
     """
 
     name: str
@@ -62,7 +52,6 @@ class Sample:
     path: Path | None = None
     read_classes: Callable[[], Ints] | None = None
     usable: bool = True
-    dots: Sequence[Dot] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +91,11 @@ class Dataset:
 
     def for_training(self) -> "Dataset":
         """The usable images of the training split, or of all where the files name none."""
-        return self.first_split("train", "")._unless_only_dots()
+        return self.first_split("train", "")
 
     def for_testing(self) -> "Dataset":
         """The usable images of the test split, or else of the validation split, or else of all."""
-        return self.first_split("test", "val")._unless_only_dots()
+        return self.first_split("test", "val")
 
     def with_classes(self, classes: tuple[str, ...]) -> "Dataset":
         """The same labels, numbered along `classes`. Those of any other class are dropped."""
@@ -133,14 +122,6 @@ class Dataset:
             samples = list(self)
         # With nothing usable, all stay, so that reading the first one explains why.
         return replace(self, samples=[sample for sample in samples if sample.usable] or samples)
-
-    def _unless_only_dots(self) -> "Dataset":
-        if any(sample.dots for sample in self) and not any(len(sample.objects) for sample in self):
-            raise InputError(
-                f"{self.source}: its objects are labelled only by dots, and boxes or outlines are "
-                "needed; draw those around the objects of some images"
-            )
-        return self
 
 
 def renumbering(old: Sequence[str], new: Sequence[str]) -> Ints:

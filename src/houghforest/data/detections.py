@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from houghforest.data import boxes
 from houghforest.data.arrays import Array, Bools, Floats, Ints
 from houghforest.data.masks import Crop, Outline
 from houghforest.data.measurements import measure
@@ -27,6 +28,8 @@ class Detections:
         size: The image's width and height; `(0, 0)` for labels whose image is absent and unsized.
         outlines: One for each object, `None` where it has only a box.
         scale: The size at which a model sought objects, as a multiple of their size in training.
+        dots: `(n, 2)` the point of each object that is labelled by one, and NaN for the others.
+            Its box has no size, unless training or scoring has given it one.
     """
 
     xyxy: Floats
@@ -36,6 +39,7 @@ class Detections:
     size: tuple[int, int]
     outlines: Sequence[Outline | None] | None = None
     scale: float | None = None
+    dots: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -49,7 +53,24 @@ class Detections:
             class_id=self.class_id[picked],
             confidence=self.confidence[picked],
             outlines=None if self.outlines is None else [self.outlines[i] for i in picked],
+            dots=None if self.dots is None else self.dots[picked],
         )
+
+    @property
+    def is_dot(self) -> Bools:
+        """`(n,)`, which objects are labelled by a point."""
+        return np.zeros(len(self), bool) if self.dots is None else np.isfinite(self.dots[:, 0])
+
+    @property
+    def points(self) -> Floats:
+        """`(n, 2)`, each object's dot, or else the centre of its box."""
+        centres = boxes.centres(self.xyxy)
+        return centres if self.dots is None else np.where(np.isnan(self.dots), centres, self.dots)
+
+    def as_dots(self, radius: float = 0) -> "Detections":
+        """The objects as their points alone, each in a box that reaches this far."""
+        xyxy = boxes.from_centres(self.points, np.full(2, 2.0 * radius))
+        return replace(self, xyxy=xyxy, outlines=None, dots=self.points)
 
     @property
     def class_name(self) -> list[str]:

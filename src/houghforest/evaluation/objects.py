@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, overload
 
 import numpy as np
@@ -33,6 +34,7 @@ TITLES = {
     "area_error": "area error",
     "precision": "precision",
     "recall": "recall",
+    "f1": "F1",
     "count_error": "count error",
 }
 """The fractions that tables show."""
@@ -50,6 +52,7 @@ class Evaluation:
         areas: With masks, each image's `(n, 2)` areas of a detection and of the label that its box
             matches; NaN where there is no such outline.
         confidence: What was set in place of the model file's thresholds, for all or by class.
+        radius: The distance in pixels within which centres were matched, if one was set.
     """
 
     matches: Sequence[Matches]
@@ -58,6 +61,26 @@ class Evaluation:
     problems: Sequence[Problem] = ()
     areas: Sequence[Floats] = ()
     confidence: float | Mapping[str, float] | None = None
+    radius: float | None = None
+
+    @cached_property
+    def dots(self) -> int:
+        """How many of the labelled objects were matched by distance."""
+        return sum(int(m.sample.objects.is_dot[m.wanted].sum()) for m in self.matches)
+
+    @property
+    def rule(self) -> str:
+        """What makes a detection of the right class right, as the end of a sentence."""
+        if self.radius:
+            return f"a centre within {self.radius:g} pixels of the label's"
+        box, dot = "a box that overlaps the label by half", "a centre within its radius of the dot"
+        return (
+            dot
+            if self.dots == self.overall["objects"]
+            else f"{box}, or {dot}"
+            if self.dots
+            else box
+        )
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
@@ -95,6 +118,8 @@ class Evaluation:
         return {
             "images": len(self.matches),
             **self.overall,
+            "dots": self.dots,
+            "radius": self.radius,
             "calibration_error": counting.calibration_error(bins),
             "reliability": [each._asdict() for each in bins],
             "thresholds": dict(self.thresholds),
@@ -105,6 +130,8 @@ class Evaluation:
     def table(self) -> tuple[list[str], list[list[str]]]:
         """The header and rows of a summary in percent, with a last row for several classes."""
         keys = [key for key in TITLES if key in self.overall]
+        if self.dots == self.overall["objects"]:
+            keys = [key for key in keys if key not in ("ap50", "ap")]
         scores = list(self.per_class.items())
         if len(scores) > 1 or self.overall != scores[0][1]:
             scores.append(("all", self.overall))
@@ -116,7 +143,9 @@ class Evaluation:
         return ["class", "labelled", "found", *(TITLES[key] for key in keys)], rows
 
     def __repr__(self) -> str:
-        return f"<Evaluation: AP50 {self.ap50:.3f}, AP {self.ap:.3f}, {len(self.matches)} images>"
+        scores = f"AP50 {self.ap50:.3f}, AP {self.ap:.3f}"
+        scores = f"F1 {self.overall['f1']:.3f}" if self.dots else scores
+        return f"<Evaluation: {scores}, {len(self.matches)} images>"
 
     def _repr_html_(self) -> str:
         return html_table(f"{len(self.matches)} images; scores in percent", *self.table())
@@ -139,6 +168,7 @@ class Evaluation:
             },
             "precision": counts.precision,
             "recall": counts.recall,
+            "f1": counts.f1,
             "count_error": counts.error,
             "median_count_error": counts.median_error,
             "count_bias": counts.bias,
@@ -168,6 +198,7 @@ def evaluate(
     *,
     masks: bool = False,
     scale: StatedScale = None,
+    radius: float | None = None,
     progress: Progress = silent,
 ) -> Evaluation: ...
 @overload
@@ -177,6 +208,7 @@ def evaluate(
     *,
     masks: bool = False,
     scale: StatedScale = None,
+    radius: float | None = None,
     progress: Progress = silent,
 ) -> PixelEvaluation: ...
 def evaluate(
@@ -185,20 +217,24 @@ def evaluate(
     *,
     masks: bool = False,
     scale: StatedScale = None,
+    radius: float | None = None,
     progress: Progress = silent,
 ) -> Evaluation | PixelEvaluation:
     """Score a model on a dataset's test split, or its validation split, or else all of it.
 
     Classes are matched by name. An image that cannot be read, or that the model was trained on, is
-    left out with a warning. `scale` is as for `Detector.predict`.
+    left out with a warning. `scale` is as for `Detector.predict`. A detection finds a dot that
+    is within its own radius. With `radius`, all labels are matched within that many pixels.
     """
     check_type("model", model, Detector | Segmenter, "a Detector or a Segmenter, as load gives")
     check_type("dataset", dataset, Dataset, "a Dataset from read_dataset")
     dataset = _held_out(dataset)
+    if radius is not None:
+        dataset = _as_dots(dataset, radius, masks)
     if not isinstance(model, Segmenter):
-        return _evaluate_objects(model, dataset, masks, scale, progress)
-    if scale is not None:
-        raise InputError("an rfrf model sees each image whole, and takes no scale")
+        return replace(_evaluate_objects(model, dataset, masks, scale, progress), radius=radius)
+    if scale is not None or radius:
+        raise InputError("an rfrf model sees each image whole, and takes no scale or radius")
     return evaluate_pixels(model, dataset, progress)
 
 
@@ -236,6 +272,20 @@ def _evaluate_objects(
     return result
 
 
+def _as_dots(dataset: Dataset, radius: float, masks: bool) -> Dataset:
+    if not (isinstance(radius, Real) and 0 < radius < np.inf):
+        raise InputError(f"the radius is {radius!r}, but it must be a number of pixels above 0")
+    if masks:
+        raise InputError("a radius matches centres, so masks cannot be scored with it")
+
+    def dotted(sample: Sample) -> Sample:
+        objects, crowds = sample.objects[~sample.crowd], sample.objects.xyxy[sample.crowd]
+        ignore, crowd = np.vstack([sample.ignore, crowds]), np.zeros(len(objects), bool)
+        return replace(sample, objects=objects.as_dots(radius), crowd=crowd, ignore=ignore)
+
+    return replace(dataset, samples=list(map(dotted, dataset)))
+
+
 def _areas(objects: Detections) -> list[float]:
     return [np.nan if crop is None else crop.area for crop in objects.crops]
 
@@ -260,7 +310,7 @@ def _check_labels(model: Detector, dataset: Dataset, masks: bool) -> None:
         raise InputError(f"{dataset.source} has no labelled objects to score against")
     require_shared_class(dataset, sorted(names), model.classes)
     if masks and all(o is None for objects in labels for o in objects.outlines or ()):
-        raise InputError(f"{dataset.source} has only boxes, so masks cannot be scored")
+        raise InputError(f"{dataset.source} has no outlines, so masks cannot be scored")
     if unknown := sorted(names - set(model.classes)):
         message = f"The model does not know {', '.join(unknown)}; every such object is a miss"
         warnings.warn(message, InputWarning, stacklevel=4)

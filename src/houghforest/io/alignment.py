@@ -21,7 +21,7 @@ def align(sheet: Sheet) -> None:
         return
     if sheet.fractions:
         _move(sheet, lambda points: points * stated, lambda crop: crop)
-    drawn = [row.box for row in sheet.rows + sheet.dots + sheet.unread]
+    drawn = [row.box for row in sheet.rows + sheet.unread]
     sizes = f"the labels say {stated[0]} x {stated[1]} and the image is {size[0]} x {size[1]}"
     if sheet.orientation.size(stated) == size:
         _turn(sheet)
@@ -89,5 +89,5 @@ def _move(sheet: Sheet, points: Callable[[Floats], Floats], mask: Callable[[Crop
         moved = zip(boxes([row.box for row in old]), old, strict=True)
         return [row._replace(box=box, outline=outline(row.outline)) for box, row in moved]
 
-    sheet.rows, sheet.dots, sheet.unread = map(rows, (sheet.rows, sheet.dots, sheet.unread))
+    sheet.rows, sheet.unread = rows(sheet.rows), rows(sheet.unread)
     sheet.ignore = boxes(sheet.ignore)

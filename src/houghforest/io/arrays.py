@@ -31,9 +31,10 @@ _OVERSHOOT = 0.02
 
 def dataset_from_arrays(
     images: Sequence[ImageLike],
-    boxes: Sequence[ArrayLike],
+    boxes: Sequence[ArrayLike] | None,
     labels: Sequence[Sequence[str | int]] | None = None,
     depths: Sequence[DepthLike | None] | None = None,
+    points: Sequence[ArrayLike] | None = None,
 ) -> Dataset:
     """Labelled images, mended and counted as those of a label file are.
 
@@ -42,26 +43,28 @@ def dataset_from_arrays(
         boxes: For each image, `(n, 4)` corners `x0, y0, x1, y1`.
         labels: For each image, the class name or number of each box; one class if left out.
         depths: For each image, a depth map.
+        points: For each image, `(n, 2)` dots `x, y`. Their labels follow those of the boxes.
     """
     images = _listed("images", images)
-    boxes = _listed("boxes", boxes, len(images))
+    boxes = _listed("boxes", [()] * len(images) if boxes is None else boxes, len(images))
+    points = _listed("points", [()] * len(images) if points is None else points, len(images))
     labels = None if labels is None else _listed("labels", labels, len(images))
     depths = None if depths is None else _listed("depths", depths, len(images))
     builder, numbers = Builder(_SOURCE), set()
     for index, image in enumerate(images):
         sheet = _sheet(builder, index, image, None if depths is None else depths[index])
         with reading(sheet.name, "a labelled image"):
-            corners = _corners(boxes[index])
+            corners = _rows("boxes", boxes[index], 4) + _rows("points", points[index], 2)
             names = [DEFAULT_CLASS] * len(corners) if labels is None else labels[index]
             names = np.atleast_1d(names).tolist()
             if len(names) != len(corners):
-                raise ValueError(f"it has {len(corners)} boxes, but {len(names)} labels")
-            for name, box in zip(names, corners.tolist(), strict=True):
+                raise ValueError(f"it has {len(corners)} objects, but {len(names)} labels")
+            for name, box in zip(names, corners, strict=True):
                 if not isinstance(name, str | int | float) or name != name:
                     raise ValueError(f"a label is {name!r:.80}, where a name or number is needed")
                 if not isinstance(name, str) and name == int(name):
                     numbers.add(name := int(name))
-                sheet.add_box(str(name), box)
+                (sheet.add_dots if len(box) == 2 else sheet.add_box)(str(name), box)
     for number in sorted(numbers):
         builder.declare(str(number), number)
     _check_convention(builder.sheets)
@@ -80,24 +83,27 @@ def _listed(what: str, values: Any, count: int | None = None) -> list[Any]:
     return entries
 
 
-def _corners(boxes: Any) -> Floats:
+def _rows(what: str, given: Any, width: int) -> list[list[float]]:
     try:
-        corners = np.asarray(boxes, float)
+        rows = np.asarray(given, float)
     except (TypeError, ValueError):
-        raise ValueError(f"its boxes are {boxes!r:.80}, where (n, 4) numbers are needed") from None
-    if corners.size and (corners.ndim > 2 or corners.shape[-1:] != (4,)):
-        raise ValueError(f"its boxes have shape {corners.shape}, where (n, 4) is needed")
-    return as_boxes(corners)
+        message = f"its {what} are {given!r:.80}, where (n, {width}) numbers are needed"
+        raise ValueError(message) from None
+    if rows.size and (rows.ndim > 2 or rows.shape[-1:] != (width,)):
+        hint = "; dots are given as points=" if rows.shape[1:] == (2,) else ""
+        raise ValueError(f"its {what} have shape {rows.shape}, where (n, {width}) is needed{hint}")
+    return rows.reshape(-1, width).tolist()
 
 
 def _check_convention(sheets: list[Sheet]) -> None:
     """Refuses boxes that make sense only as something other than corners in pixels."""
     given = as_boxes([row.box for sheet in sheets for row in sheet.rows])
     sizes = as_boxes([sheet.size * 2 for sheet in sheets for _ in sheet.rows])
+    is_dot = np.array([row.is_dot for sheet in sheets for row in sheet.rows], bool)
 
     def fit(boxes: Floats) -> Bools:
         inside = (boxes >= -_OVERSHOOT * sizes) & (boxes <= (1 + _OVERSHOOT) * sizes)
-        return inside.all(1) & (sides(boxes).min(1) > 0)
+        return inside.all(1) & (is_dot | (sides(boxes).min(1) > 0))
 
     likely = []
     if len(given) and given.max() <= LARGEST_FRACTION and (given % 1).any():
@@ -106,6 +112,9 @@ def _check_convention(sheets: list[Sheet]) -> None:
         likely = [
             name for name, read in _CONVENTIONS.items() if fit(read(given)).mean() >= _FITTING
         ]
+    if likely and is_dot.all():
+        kind = "y, x" if "y0, x0, y1, x1" in likely else likely[0]
+        raise InputError(f"the points seem to be {kind}. Convert them to pixels: x, y")
     if likely:
         raise InputError(
             f"the boxes seem to be {'; or '.join(likely)}. "

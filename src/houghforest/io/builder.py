@@ -11,6 +11,7 @@ from houghforest.data.marks import apply_marks
 from houghforest.errors import InputError
 from houghforest.io.alignment import align
 from houghforest.io.copies import identical_files
+from houghforest.io.dots import drop_dots_on_boxes
 from houghforest.io.files import natural_order, reading
 from houghforest.io.images import read_header, read_image
 from houghforest.io.limits import MAX_COORDINATE
@@ -147,21 +148,21 @@ class Builder:
                 with reading(sheet.file, "labels"):
                     align(sheet)
             if self.synonyms:
-                for rows in (sheet.rows, sheet.dots, sheet.unread):
+                for rows in (sheet.rows, sheet.unread):
                     rows[:] = [r._replace(name=self.synonyms.get(r.name, r.name)) for r in rows]
         faulty = next((sheet for sheet in self.sheets if sheet.unplaced), None)
-        if faulty and not any(sheet.rows or sheet.dots for sheet in self.sheets):
+        if faulty and not any(sheet.rows for sheet in self.sheets):
             raise InputError(f"{faulty.file}: {faulty.unplaced[0]}")
         files = self.used_files()
         _check_folders(self.sheets, self.images)
         self.sheets = _one_for_each_image(self.sheets)
         _make_names_unique(self.sheets)
         _check_splits(self.sheets)
+        drop_dots_on_boxes(self.sheets)
         used = set(map(tidy_name, {row.name for sheet in self.sheets for row in sheet.rows}))
         classes = (*self._numbers, *sorted(used - set(self._numbers), key=natural_order))
         samples = mended_samples(self.sheets, classes)
-        dotted = {dot.name for sample in samples for dot in sample.dots}
-        problems = self.problems + _lookalikes(sorted(used | dotted), self.source)
+        problems = self.problems + _lookalikes(sorted(used), self.source)
         for sheet in self.sheets:
             for cause in sheet.unplaced:
                 detail = f"{sheet.file.name}: {cause}; {NO_BACKGROUND}"
@@ -236,7 +237,7 @@ def _one_for_each_image(sheets: list[Sheet]) -> list[Sheet]:
     for sheet in sheets:
         other = first.setdefault((sheet.path, sheet.split), sheet) if sheet.path else sheet
         if other is not sheet and (other.file, other.reference) == (sheet.file, sheet.reference):
-            for part in ("rows", "dots", "unread", "unplaced", "ignore", "problems"):
+            for part in ("rows", "unread", "unplaced", "ignore", "problems"):
                 getattr(other, part).extend(getattr(sheet, part))
             other.note("image listed twice", "its objects were joined")
             continue

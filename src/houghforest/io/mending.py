@@ -9,18 +9,19 @@ from typing import NoReturn
 
 import numpy as np
 
-from houghforest.data import Detections, Dot, Sample
+from houghforest.data import Detections, Sample
 from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.data.boxes import as_boxes, centres, clip, from_centres, sides
 from houghforest.data.marks import is_reserved
 from houghforest.errors import InputError
 from houghforest.io.limits import MAX_COORDINATE
 from houghforest.io.sheet import NO_BACKGROUND, Row, Sheet, tidy_name
-from houghforest.metrics.overlap import touching
 
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9A-Za-z]{20,}")
 # Fractions are written to a few digits, so a box on the border may cross it by this many pixels.
 _ROUNDING = 0.05
+# A click on an object at the border may land this many pixels beyond it.
+_STRAY_DOT = 3
 
 
 def mended_samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample]:
@@ -33,26 +34,31 @@ def mended_samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample
     drawn = np.fromiter(chain.from_iterable(row.box for row in rows), float).reshape(-1, 4)
     sizes = np.array([sheet.size for sheet in sheets], float).reshape(-1, 2)[owner]
 
+    is_dot = np.array([row.is_dot for row in rows], bool)
+
     def which(chosen: Bools) -> Iterator[tuple[Sheet, Row, str]]:
         for i in np.flatnonzero(chosen).tolist():
-            corners = ", ".join(f"{value:g}" for value in rows[i].box)
+            corners = ", ".join(f"{value:g}" for value in rows[i].box[: 2 if is_dot[i] else 4])
             yield sheets[owner[i]], rows[i], f"{rows[i].name} at {corners}"
 
-    boxes, keep, faults = _mended(drawn, sizes)
+    boxes, keep, faults = _mended(drawn, sizes, is_dot)
     twins = keep & _repeats(np.column_stack([owner, class_id, boxes]), rows)
     for sheet, row, _ in which(faults["empty box"]):
         sheet.unread.append(row)
     # Where every box misses the image, they were drawn in some other frame.
-    astray = faults["box outside the image"] & ~np.isin(owner, owner[keep])
+    missed = faults["box outside the image"] | faults["dot outside the image"]
+    astray = missed & ~np.isin(owner, owner[keep])
     blind = {sheet for sheet, _, _ in which(faults["invalid box"] | astray)}
     for sheet in blind:
         sheet.ignore.append((0, 0, *sheet.size))
-    for kind, chosen in (faults | {"duplicate box": twins}).items():
+    faults |= {"duplicate box": twins & ~is_dot, "duplicate dot": twins & is_dot}
+    for kind, chosen in faults.items():
         for sheet, _, text in which(chosen):
-            lost = sheet in blind and kind in ("invalid box", "box outside the image")
+            lost = sheet in blind and kind.endswith(("invalid box", "outside the image"))
             sheet.note(kind, f"{text}; {NO_BACKGROUND}" if lost else text)
     kept = np.flatnonzero(keep & ~twins)
     boxes, class_id = boxes[kept], class_id[kept]
+    dots = np.where(is_dot[kept, None], boxes[:, :2], np.nan)
     confidence = np.nan_to_num([row.confidence for row in rows], nan=1.0)[kept]
     crowd = np.array([row.crowd for row in rows], bool)[kept]
     outlines = [rows[i].outline for i in kept.tolist()]
@@ -61,14 +67,15 @@ def mended_samples(sheets: list[Sheet], classes: tuple[str, ...]) -> list[Sample
     samples = []
     for sheet, own in zip(sheets, map(slice, ends.tolist(), ends[1:].tolist()), strict=False):
         shapes = outlines[own] if any(outlines[own]) else None
+        points = None if np.isnan(dots[own]).all() else dots[own]
         objects = Detections(
-            boxes[own], class_id[own], confidence[own], classes, sheet.size, shapes
+            boxes[own], class_id[own], confidence[own], classes, sheet.size, shapes, dots=points
         )
-        samples.append(_sample(sheet, objects, crowd[own], _ignored(sheet, objects, longest)))
+        samples.append(_sample(sheet, objects, crowd[own], _ignored(sheet, longest)))
     return samples
 
 
-def _mended(drawn: Floats, sizes: Floats) -> tuple[Floats, Bools, dict[str, Bools]]:
+def _mended(drawn: Floats, sizes: Floats, is_dot: Bools) -> tuple[Floats, Bools, dict[str, Bools]]:
     """The boxes in order and clipped, which still enclose anything, and which have each fault."""
     finite = np.abs(drawn).max(1) <= MAX_COORDINATE
     drawn = np.where(finite[:, None], drawn, 0)
@@ -76,14 +83,16 @@ def _mended(drawn: Floats, sizes: Floats) -> tuple[Floats, Bools, dict[str, Bool
     ordered = np.hstack([np.minimum(first, second), np.maximum(first, second)])
     boxes = ordered.clip(0, np.tile(np.where(sizes > 0, sizes, np.inf), 2))
     solid, keep = sides(ordered).min(1) > 0, sides(boxes).min(1) > 0
+    on_image = (np.abs(boxes - ordered) <= _STRAY_DOT).all(1)
     faults = {
         "invalid box": ~finite,
-        "empty box": finite & ~solid,
+        "empty box": finite & ~solid & ~is_dot,
+        "dot outside the image": is_dot & ~on_image,
         "box outside the image": solid & ~keep,
         "swapped corners": keep & (first > second).any(1),
         "clipped box": keep & (np.abs(boxes - ordered) > _ROUNDING).any(1),
     }
-    return boxes, keep, faults
+    return boxes, keep | (is_dot & on_image), faults
 
 
 def _repeats(keys: Floats, rows: list[Row]) -> Bools:
@@ -107,22 +116,18 @@ def _longest_sides(boxes: Floats, class_id: Ints, classes: tuple[str, ...]) -> d
     return {name: side for name, side in pairs if side and not is_reserved(name)}
 
 
-def _ignored(sheet: Sheet, objects: Detections, longest: dict[str, float]) -> Floats:
+def _ignored(sheet: Sheet, longest: dict[str, float]) -> Floats:
     """The areas that the labels exclude, and all those that an object without a box may cover."""
-    marked, shapes = as_boxes(sheet.ignore), sheet.dots + sheet.unread
+    marked, shapes = as_boxes(sheet.ignore), sheet.unread
     if sheet.unplaced or (shapes and not longest) or not np.isfinite(marked).all():
         return as_boxes([0, 0, *sheet.size])
     if not shapes:
         return marked
     names, places = [tidy_name(row.name) for row in shapes], as_boxes([row.box for row in shapes])
-    # A dot may be anywhere on its object, which so reaches up to its whole length either way.
+    # A shape may be anywhere on its object, which so reaches up to its whole length either way.
     reach = np.array([longest.get(name, np.nan) for name in names])
     side = np.fmax(2 * np.nan_to_num(reach, nan=max(longest.values())), abs(sides(places)).max(1))
-    # A dot on a labelled object, of a class that has no boxes, is a part of it, such as an eye.
-    real = objects.xyxy[np.isin(objects.class_name, list(longest))]
-    on_object = touching(from_centres(centres(places), np.ones(2)), real)[0]
-    is_part = np.isin(np.arange(len(shapes)), on_object[on_object < len(sheet.dots)])
-    areas = from_centres(centres(places), side[:, None])[~(is_part & np.isnan(reach))]
+    areas = from_centres(centres(places), side[:, None])
     areas = clip(areas, sheet.size) if all(sheet.size) else areas
     return np.concatenate([marked, areas[sides(areas).min(1) > 0]])
 
@@ -143,7 +148,6 @@ def _sample(sheet: Sheet, objects: Detections, crowd: Bools, ignore: Floats) -> 
         path=sheet.path,
         read_classes=sheet.read_classes,
         usable=not sheet.fault,
-        dots=[Dot(tidy_name(row.name), *row.box[:2]) for row in sheet.dots],
     )
 
 

@@ -19,6 +19,7 @@ TITLES = {
     "geojson": "GeoJSON",
     "imagej": "ImageJ ROI",
     "cell_counter": "Cell Counter",
+    "dotdotgoose": "DotDotGoose",
     "instances": "label image",
     "semantic": "class map",
 }
@@ -40,7 +41,7 @@ class Labels(NamedTuple):
 def recognise(file: Path) -> Labels | None:
     """The labels that a file describes by itself. Text files and images depend on their folder."""
     match file.suffix.lower():
-        case ".json":
+        case ".json" | ".pnt":
             return _json(read_json(file))
         case ".geojson":
             return Labels("geojson", read_json(file))
@@ -72,7 +73,16 @@ def _json(document: Any) -> Labels | None:
             return Labels("coco", document)
         case {"shapes": list()} if first is document:
             return Labels("labelme", document)
-        case {"type": "Feature" | "FeatureCollection" | "Polygon" | "MultiPolygon" | "Point"}:
+        case {"classes": list(), "points": dict()} if first is document:
+            return Labels("dotdotgoose", document)
+        case {
+            "type": "Feature"
+            | "FeatureCollection"
+            | "Polygon"
+            | "MultiPolygon"
+            | "Point"
+            | "MultiPoint"
+        }:
             return Labels("geojson", document)
         case {"data": dict()} if first.keys() & {"annotations", "completions"}:
             return Labels("label_studio", document)

@@ -9,10 +9,14 @@ from houghforest.io.inputs import ImageFile
 
 
 class Run(NamedTuple):
-    """What all the results of one output share."""
+    """What all the results of one output share. With `points`, each object is a dot."""
 
     classes: tuple[str, ...]
     category_ids: tuple[int, ...] | None = None
+    points: bool = False
+
+    def result(self, image: ImageFile, found: Detections) -> "Result":
+        return Result(image, found.as_dots() if self.points else found)
 
 
 class Result(NamedTuple):

@@ -35,13 +35,14 @@ _INVISIBLE = re.compile(r"[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
 class Row(NamedTuple):
-    """One object. `name` is that of its class."""
+    """One object. `name` is that of its class. A dot's box has no size."""
 
     box: Box
     name: str
     confidence: float = 1.0
     crowd: bool = False
     outline: Outline | None = None
+    is_dot: bool = False
 
 
 def tidy_name(name: str) -> str:
@@ -60,7 +61,7 @@ def keyword(text: object) -> str:
 class Sheet:
     """The labels of one image. A reader fills it in.
 
-    Each shape that a reader meets becomes an object, a dot or an ignored area, or is given to
+    Each shape that a reader meets becomes an object or an ignored area, or is given to
     `add_unread`. So nothing that was labelled is left to be learned as background.
 
     Attributes:
@@ -72,7 +73,6 @@ class Sheet:
         fault: Why the image cannot be used, if it cannot.
         fractions: Coordinates run from 0 to 1 over the image.
         group: What the image shares with its copies.
-        dots: Objects that are labelled by a point, as boxes without a size.
         unread: The boxes around lines and other shapes that give only an object's place.
         unplaced: Why it is unknown where some objects are. The image then teaches no background.
     """
@@ -91,7 +91,6 @@ class Sheet:
     fractions: bool = False
     group: str = ""
     rows: list[Row] = field(default_factory=list)
-    dots: list[Row] = field(default_factory=list)
     unread: list[Row] = field(default_factory=list)
     unplaced: list[str] = field(default_factory=list)
     ignore: list[Box] = field(default_factory=list)
@@ -128,12 +127,13 @@ class Sheet:
         else:
             self.skip(f"the mask of {name} has no pixels")
 
-    def add_dots(self, name: str, points: ArrayLike) -> None:
+    def add_dots(
+        self, name: str, points: ArrayLike, confidence: float = 1.0, crowd: bool = False
+    ) -> None:
         """Adds an object for each point."""
         for x, y in np.asarray(points, float).reshape(-1, 2).tolist():
             if abs(x) + abs(y) <= MAX_COORDINATE:
-                self.dots.append(Row((x, y, x, y), name))
-                self.note("dot", f"{name} is not learned, and the area around it is ignored")
+                self.rows.append(Row((x, y, x, y), name, float(confidence), crowd, is_dot=True))
             else:
                 self.add_unread(name, f"dot at {x:g}, {y:g}")
 
@@ -160,12 +160,13 @@ class Sheet:
 
     def join_rows(self, start: int) -> None:
         """Makes one object of the rows from `start` on, which their tool has grouped."""
-        if len(parts := self.rows[start:]) > 1:
+        dots = [row for row in self.rows[start:] if row.is_dot]
+        if len(parts := [row for row in self.rows[start:] if not row.is_dot]) > 1:
             # A box that is grouped with an outline is the box around it.
             outlined = [row for row in parts if row.outline is not None] or parts
             outline = Polygons([ring for row in outlined for ring in _rings(row)])
             box = extent([row.box for row in parts])
-            self.rows[start:] = [parts[0]._replace(box=box, outline=outline)]
+            self.rows[start:] = [parts[0]._replace(box=box, outline=outline), *dots]
 
     def note_planes(self, planes: Collection[object]) -> None:
         """Reports shapes that were drawn on more than one slice or time point."""
@@ -183,7 +184,7 @@ class Sheet:
 
 def detect_fractions(sheets: Collection[Sheet]) -> None:
     """For the sheets of a file whose format allows both pixels and fractions of the image."""
-    rows = [row for sheet in sheets for row in sheet.rows + sheet.dots]
+    rows = [row for sheet in sheets for row in sheet.rows]
     if not any(max(row.box) > LARGEST_FRACTION or isinstance(row.outline, Rle) for row in rows):
         for sheet in sheets:
             sheet.fractions = True

@@ -12,7 +12,7 @@ from houghforest.io import formats
 from houghforest.io.files import is_video, read_lines
 from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard, names_a_file
-from houghforest.io.results import Result, Run
+from houghforest.io.results import Run
 
 Write = Callable[[ImageFile, Detections], None]
 
@@ -21,17 +21,18 @@ class _Layout(NamedTuple):
     module: str
     suffix: str
     one_file: bool = False
+    has_points: bool = True
 
 
 LAYOUTS = {
     "coco": _Layout("coco", ".json", one_file=True),
     "csv": _Layout("table", ".csv", one_file=True),
-    "yolo": _Layout("yolo", ".txt"),
-    "voc": _Layout("voc", ".xml"),
+    "yolo": _Layout("yolo", ".txt", has_points=False),
+    "voc": _Layout("voc", ".xml", has_points=False),
     "labelme": _Layout("labelme", ".json"),
     "geojson": _Layout("geojson", ".geojson"),
     "imagej": _Layout("imagej", ".zip"),
-    "labels": _Layout("instances", "_masks.png"),
+    "labels": _Layout("instances", "_masks.png", has_points=False),
 }
 _FORMAT_OF_SUFFIX = {
     ".json": "coco",
@@ -51,15 +52,18 @@ def open_writer(
     *,
     format: str | None = None,
     guard: Guard | None = None,
+    points: bool = False,
 ) -> Iterator[Write]:
     """Checks every file that the results of `images` will go to, and gives `write(image, found)`.
 
     COCO and CSV are one file, which appears when the block ends. The other formats are a folder
     with a file for each image, written at once. Images may be left out, and come in any order.
+    A format without points leaves dots out.
 
     Args:
         output: A file or a folder. A folder gets `detections.json` or `detections.csv`.
         format: By default the one that the suffix of `output` implies; COCO for a folder.
+        points: Write the centre of each object in place of its box.
     """
     layout = _layout(output, format)
     if not layout.one_file and (videos := [i.path for i in images if is_video(i.path)]):
@@ -67,14 +71,18 @@ def open_writer(
             f"{videos[0]}: is a video, and this format needs an image file for each result; "
             "choose coco or csv, or pick the images with a pattern such as '*.jpg'"
         )
+    if points and not layout.has_points:
+        others = ", ".join(name for name, each in LAYOUTS.items() if each.has_points)
+        raise InputError(f"{output}: this format has no points; choose one of {others}")
     guard = guard or Guard(image.path for image in images)
     module = formats.module(layout.module)
-    run = Run(tuple(classes), None if category_ids is None else tuple(category_ids))
+    run = Run(tuple(classes), None if category_ids is None else tuple(category_ids), points)
     if layout.one_file:
         with _one_file(module, run, output, layout.suffix, guard) as write:
             yield write
     else:
-        yield _file_for_each(module, run, output, layout.suffix, guard, images)
+        each = _file_for_each(module, run, output, layout.suffix, guard, images)
+        yield each if layout.has_points else lambda image, found: each(image, found[~found.is_dot])
 
 
 def _layout(output: Path, format: str | None) -> _Layout:
@@ -101,7 +109,7 @@ def _one_file(
         temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
         module.writing(file, run) as write,
     ):
-        yield lambda image, found: write(Result(image, found))
+        yield lambda image, found: write(run.result(image, found))
 
 
 def _file_for_each(
@@ -126,7 +134,7 @@ def _file_for_each(
     def write(image: ImageFile, found: Detections) -> None:
         while pending:
             guard.write(*pending.popitem())
-        guard.write(paths[image], module.encode(Result(image, found), paths[image], run))
+        guard.write(paths[image], module.encode(run.result(image, found), paths[image], run))
 
     return write
 

@@ -59,6 +59,11 @@ class Counts:
     def recall(self) -> float:
         return float(self.hits.sum() / max(self.labelled.sum(), 1))
 
+    @property
+    def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
+        return float(2 * self.hits.sum() / max(self.found.sum() + self.labelled.sum(), 1))
+
 
 def count(matches: Sequence[Matches], thresholds: Mapping[str, float] | None = None) -> Counts:
     """Count the detections that reach their class's threshold, or all of them.

@@ -1,4 +1,4 @@
-"""Pairs the detections of one image with its labels, by COCO's rule."""
+"""Pairs the detections of one image with its labels, by COCO's rule; with dots, by distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,9 @@ COCO_OVERLAPS = tuple(np.linspace(0.5, 0.95, 10))
 
 IGNORED_SHARE = 0.5
 """An unmatched detection with this much of its box in ignore regions is not judged."""
+
+LEAST_REACH = 2.0
+"""In pixels: a dot is not placed more exactly."""
 
 FALSE_ALARM = -1
 IGNORED = -2
@@ -67,6 +70,8 @@ def match(
 ) -> Matches:
     """Give each detection, strongest first, the free object of its class that it fits best.
 
+    A dot is matched by distance; see `fits`.
+
     Args:
         found: Its classes are matched with the sample's by name.
         sample: The labels. Its pixels are not read.
@@ -77,7 +82,7 @@ def match(
     truth, crowd = sample.objects, np.asarray(sample.crowd, bool)
     if masks:
         crowd = crowd | np.array([o is None for o in truth.outlines or [None] * len(truth)], bool)
-    left, right, fit = _fits(found, truth, crowd, masks)
+    left, right, fit = fits(found, truth, crowd, masks)
     usable = fit >= min(overlaps)
     if not any_class:
         usable &= _same_class(found, truth)[found.class_id[left], truth.class_id[right]]
@@ -97,10 +102,30 @@ def _same_class(found: Detections, truth: Detections) -> Bools:
     return np.array(found.classes, str)[:, None] == np.array(truth.classes, str)
 
 
-def _fits(
+def fits(
+    found: Detections, truth: Detections, crowd: Bools, masks: bool = False
+) -> tuple[Ints, Ints, Floats]:
+    """Touching pairs, and how well each fits.
+
+    That is the IoU; against a crowd, the share of the detection inside it. Against a dot it falls
+    from 1 with the distance to the detection's centre, and is 0.5 at the object's radius: on the
+    ellipse in the dot's box or, where that has no size, in the detection's.
+    """
+    left, right, fit = _overlaps(found, truth, crowd, masks)
+    if not (is_dot := truth.is_dot).any():
+        return left, right, fit
+    dots, xyxy = truth[is_dot], boxes.as_boxes(found.xyxy)
+    near, dot, _ = touching(xyxy, boxes.widened(dots.xyxy, 2 * LEAST_REACH))
+    own = boxes.sides(dots.xyxy)[dot]
+    reach = np.where(own > 0, own / 2, np.maximum(boxes.sides(xyxy)[near] / 2, LEAST_REACH))
+    distance = np.hypot(*((boxes.centres(xyxy)[near] - dots.points[dot]) / reach).T)
+    boxed, dot = ~is_dot[right], np.flatnonzero(is_dot)[dot]
+    return np.r_[left[boxed], near], np.r_[right[boxed], dot], np.r_[fit[boxed], 1 - distance / 2]
+
+
+def _overlaps(
     found: Detections, truth: Detections, crowd: Bools, masks: bool
 ) -> tuple[Ints, Ints, Floats]:
-    """Touching pairs and their IoU; against a crowd, the share of the detection inside it."""
     if masks:
         ours, theirs = _crops(found, found.size), _crops(truth, found.size)
         left, right, shared = touching_crops(ours, theirs)

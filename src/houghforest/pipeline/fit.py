@@ -8,7 +8,9 @@ from numpy.random import Generator
 
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
+from houghforest.dots.sizing import has_bare_dots, with_sizes
 from houghforest.learned_regions.training import Scene, can_train_regions
+from houghforest.pipeline.efforts import EFFORTS
 from houghforest.pipeline.methods import Method, method_for, suited
 from houghforest.pipeline.model import Model, last_calibration
 from houghforest.runtime import Runtime
@@ -30,7 +32,8 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     chosen = suited(settings, dataset, runtime.weights)
     method = method_for(chosen)
     train_regions = method.regions if method.regions and can_train_regions(runtime) else None
-    tiling, features, training = extract_features(dataset, chosen, runtime, random)
+    windows = EFFORTS[chosen.effort].regions if train_regions else 0
+    tiling, features, training = extract_features(dataset, chosen, runtime, random, windows)
     images = training.images
 
     proposer, heads, found = train_stages(method, training, runtime, random)
@@ -73,14 +76,22 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
 
 
 def extract_features(
-    dataset: Dataset, settings: Settings, runtime: Runtime, random: Generator
+    dataset: Dataset, settings: Settings, runtime: Runtime, random: Generator, windows: int = 0
 ) -> tuple[Tiling, Features, TrainingSet]:
-    """The slow half of training, which a change of labels need not repeat."""
+    """The slow half of training, which a change of labels need not repeat.
+
+    SAM may draw the regions of dots in that many `windows`.
+    """
     method = method_for(settings)
     for network in method.networks:
         runtime.alone.network(network)
     images = TrainingImages.read(dataset, settings.channels, runtime, random)
     require_objects(images.dataset)
+    if has_bare_dots(images.dataset):
+        dataset, drawn = with_sizes(images, windows, runtime, random)
+        images = replace(
+            TrainingImages.read(dataset, settings.channels, runtime, random), drawn=drawn
+        )
     learned = method.tiling(images.objects)
     # Training looks at the sizes of its own objects, whatever sizes are to be searched for.
     tiling = learned.searching(settings.object_size) if settings.object_size else learned

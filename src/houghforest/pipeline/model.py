@@ -113,6 +113,7 @@ class Model:
             "uses_depth": self.features.needs_depth,
         }
         facts |= {"mirrored": self.record.mirrored, "turned": self.record.turned}
+        facts |= {"dots": self.record.dots, "dots_with_regions": self.record.drawn}
         for stage in self.stages:
             facts |= stage.facts(self.learned_classes)
         return facts

@@ -57,7 +57,9 @@ def _tile(sample: Sample) -> Array:
     _tint(canvas, _class_map(sample, canvas.shape[1::-1], zoom))
     for box in sample.ignore:
         pictures.frame(canvas, box * zoom, GREY, 1)
-    for box, class_id, crowd in zip(found.xyxy, found.class_id, sample.crowd, strict=True):
+    # A dot becomes a small square.
+    shown = np.where(found.is_dot[:, None], found.as_dots(1.5 / zoom).xyxy, found.xyxy)
+    for box, class_id, crowd in zip(shown, found.class_id, sample.crowd, strict=True):
         pictures.frame(canvas, box * zoom, GREY if crowd else class_colour(class_id), 1)
     strip = np.full((LINE_HEIGHT, TILE, 3), PAPER, np.uint8)
     pictures.write(strip, title, 2, 0, INK)

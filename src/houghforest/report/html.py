@@ -60,6 +60,7 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
     points = _count_points(counts)
     return {
         "scores": evaluation.to_dict(),
+        "rule": evaluation.rule,
         "classes": classes,
         "curves": {
             name: curve.best_precision(COCO_RECALLS).round(3).tolist()
@@ -104,7 +105,7 @@ def _row(counts: counting.Counts) -> dict[str, Any]:
     labelled, found = counts.labelled.sum(1), counts.found.sum(1)
     worst = np.argsort(-counts.miscounts, kind="stable")[:WORST_COUNTS]
     table = np.column_stack([worst, labelled[worst], found[worst], counts.miscounts[worst]])
-    shares = {"recall": counts.recall, "error": counts.error, "bias": counts.bias}
+    shares = {"recall": counts.recall, "f1": counts.f1, "error": counts.error, "bias": counts.bias}
     return {
         "labelled": int(labelled.sum()),
         "found": int(found.sum()),

@@ -12,7 +12,7 @@ from PIL import Image
 
 from houghforest.data import Detections, boxes
 from houghforest.data.arrays import Floats
-from houghforest.metrics.matching import Matches
+from houghforest.metrics.matching import Matches, fits
 from houghforest.metrics.precision import class_names
 from houghforest.report.viewing import CloseUp, close_ups
 from houghforest.runtime import Workers
@@ -23,7 +23,8 @@ MOST_TILES = 600
 MOST_PER_GALLERY = 48
 """Misses, or false alarms, of one class."""
 NEAR, SAME = 0.1, 0.5
-"""The IoU from which two boxes are about the same place, and the same object."""
+"""The fit from which two boxes are about the same place, and the same object."""
+DOT_SIDE = 24
 FAINT = 0.05
 """A detection below this confidence explains nothing."""
 
@@ -80,17 +81,25 @@ def _mistakes(image: int, matches: Matches) -> Iterator[Mistake]:
 
 def _box(mistake: Mistake, matches: Matches) -> Floats:
     side = matches.sample.objects if mistake.kind == "miss" else matches.found
-    return side.xyxy[mistake.number]
+    box = side.xyxy[mistake.number]
+    if boxes.areas(box):
+        return box
+    # A dot is shown in a box like those of the strongest detections.
+    like = boxes.sides(matches.found.xyxy[: len(side)])
+    return boxes.from_centres(box[:2], np.median(like, 0) if len(like) else np.full(2, DOT_SIDE))
 
 
 def _tile(mistake: Mistake, matches: Matches, view: CloseUp) -> dict[str, Any]:
     found, truth, box = matches.found, matches.sample.objects, _box(mistake, matches)
     if mistake.kind == "miss":
-        rival, fit = _closest(box, found[found.confidence >= FAINT])
-        reason = _why_missed(mistake, rival, fit)
+        others = found[found.confidence >= FAINT]
+        which, _, fit = fits(others, truth[mistake.number], np.zeros(1, bool))
+        rival, best = _closest(others[which], fit)
+        reason = _why_missed(mistake, rival, best)
     else:
-        rival, fit = _closest(box, truth)
-        reason = _why_false(mistake, rival, fit)
+        _, which, fit = fits(found[mistake.number], truth, np.zeros(len(truth), bool))
+        rival, best = _closest(truth[which], fit)
+        reason = _why_false(mistake, rival, best)
     jpeg = BytesIO()
     Image.fromarray(view.rgb).save(jpeg, "JPEG", quality=75, optimize=True)
     return {
@@ -100,16 +109,15 @@ def _tile(mistake: Mistake, matches: Matches, view: CloseUp) -> dict[str, Any]:
         "file": matches.sample.name,
         "at": boxes.centres(box).round().tolist(),
         "reason": reason,
-        "boxes": view.fractions(np.vstack([box, rival.xyxy])).round(3).tolist(),
+        "boxes": view.fractions(np.vstack([box, boxes.widened(rival.xyxy, 3)])).round(3).tolist(),
         "jpeg": base64.b64encode(jpeg.getvalue()).decode(),
     }
 
 
-def _closest(box: Floats, others: Detections) -> tuple[Detections, float]:
-    """The one object that fits the box best, or none if none is near, and its IoU."""
-    fits = boxes.iou(box[None], others.xyxy)[0]
-    best = float(fits.max(initial=0))
-    return others[int(fits.argmax()) if best >= NEAR else slice(0)], best
+def _closest(others: Detections, fit: Floats) -> tuple[Detections, float]:
+    """The one object that fits best, or none if none is near, and its fit."""
+    best = float(fit.max(initial=0))
+    return others[int(fit.argmax()) if best >= NEAR else slice(0)], best
 
 
 def _why_missed(mistake: Mistake, rival: Detections, fit: float) -> str:

@@ -12,7 +12,7 @@ from houghforest.data.boxes import areas
 def statistics(dataset: Dataset) -> dict[str, Any]:
     """Counts over all splits, ready for JSON. Crowd and difficult objects count; ignore areas not.
 
-    An object's size is the side of the square with its box's area, in pixels.
+    An object's size is the side of the square with its box's area, in pixels. A dot has none.
     """
     sizes: dict[str, list[float]] = {name: [] for name in dataset.classes}
     counts = dict.fromkeys(dataset.classes, 0)
@@ -21,7 +21,7 @@ def statistics(dataset: Dataset) -> dict[str, Any]:
         in_pixels = all(found.size) or found.xyxy.max(initial=0) > 2
         for name, size in zip(found.class_name, np.sqrt(areas(found.xyxy)).tolist(), strict=True):
             counts[name] += 1
-            sizes[name] += [size] if in_pixels else []
+            sizes[name] += [size] if in_pixels and size else []
     maps = _pixel_counts(dataset)
     return {
         "images": len(dataset),
@@ -33,6 +33,7 @@ def statistics(dataset: Dataset) -> dict[str, Any]:
         "usable_images": sum(sample.usable for sample in dataset),
         "images_without_objects": sum(not len(s.objects) and not s.read_classes for s in dataset),
         "outlines": sum(o is not None for s in dataset for o in s.objects.outlines or ()),
+        "dots": sum(int(sample.objects.is_dot.sum()) for sample in dataset),
         "crowd": sum(int(sample.crowd.sum()) for sample in dataset),
         **({"pixels": maps} if maps else {}),
         "problems": [problem._asdict() for problem in dataset.problems],

@@ -34,11 +34,15 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingImages:
-    """The images that could be read. All that follows from their labels is derived on demand."""
+    """The images that could be read. All that follows from their labels is derived on demand.
+
+    `drawn` is the number of dots whose boxes are those of learned regions.
+    """
 
     dataset: Dataset
     intensity: Intensity
     surveys: Sequence[Survey]
+    drawn: int = 0
 
     @classmethod
     def read(
@@ -131,6 +135,8 @@ class TrainingImages:
             np.concatenate([objects.class_id for objects in self.objects], dtype=np.int32),
             *symmetry,
             common_size=sizes.pop() if len(sizes) == 1 else None,
+            dots=sum(int(objects.is_dot.sum()) for objects in self.objects),
+            drawn=self.drawn,
         )
 
 

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from houghforest.data import Raster, Sample
+from houghforest.data import Detections, Raster, Sample
 from houghforest.data.arrays import Floats, Ints, expect
-from houghforest.metrics.overlap import best_overlap
+from houghforest.metrics.matching import fits
 from houghforest.storage.schema import stored
 
 WINDOWS, WINDOW_SIDE = 3, 512
@@ -25,9 +25,11 @@ def fingerprint(raster: Raster) -> str:
 
 
 @stored(
-    "images fingerprints image xyxy class_id mirrored turned common_size",
+    "images fingerprints image xyxy class_id mirrored turned common_size dots drawn",
     "training record",
     common_size=None,
+    dots=0,
+    drawn=0,
 )
 @dataclass(frozen=True, eq=False)
 class TrainingRecord:
@@ -38,6 +40,8 @@ class TrainingRecord:
         fingerprints: One for each; none in a model of format 2.
         image: `(n,)` the image of each object.
         common_size: The shorter and the longer side of the images, if all have the same.
+        dots: How many objects were labelled by a dot, and given their box by training.
+        drawn: How many of those boxes came from learned regions.
     """
 
     images: tuple[str, ...]
@@ -48,6 +52,8 @@ class TrainingRecord:
     mirrored: bool
     turned: bool
     common_size: tuple[int, int] | None
+    dots: int = 0
+    drawn: int = 0
 
     def __post_init__(self) -> None:
         expect(self.image, np.int32, None)
@@ -63,5 +69,11 @@ class TrainingRecord:
         own = fingerprint(raster)
         copies = [image for image, known in enumerate(self.fingerprints) if known == own]
         known, labelled = self.xyxy[np.isin(self.image, copies)], sample.objects.xyxy
-        elsewhere = len(known) and len(labelled) and best_overlap(labelled, known)[0].max() < 0.5
+        elsewhere = len(known) and len(labelled) and not _share_an_object(sample.objects, known)
         return bool(copies) and not elsewhere
+
+
+def _share_an_object(labels: Detections, known: Floats) -> bool:
+    ones = np.ones(len(known))
+    trained = Detections(known, np.zeros(len(known), int), ones, ("",), labels.size)
+    return bool((fits(trained, labels, np.zeros(len(labels), bool))[2] >= 0.5).any())

@@ -87,7 +87,7 @@ def _add(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
     elif is_empty and isinstance(outline, Rle):
         box = outline.crop((outline.width, outline.height)).box
     elif is_empty and (annotation.get("keypoints") or not box):
-        _add_keypoints(sheet, name, annotation.get("keypoints") or [])
+        _add_keypoints(sheet, name, annotation)
         return
     elif not outline and isinstance(attributes, dict) and attributes.get("rotation"):
         # CVAT writes a rotated box as it was before the rotation.
@@ -108,10 +108,13 @@ def _box(bbox: Any) -> tuple[float, float, float, float]:
     return x, y, x + width, y + height
 
 
-def _add_keypoints(sheet: Sheet, name: str, keypoints: list[float]) -> None:
+def _add_keypoints(sheet: Sheet, name: str, annotation: dict[str, Any]) -> None:
+    keypoints, score = annotation.get("keypoints") or [], annotation.get("score")
     triples = np.array(keypoints, float).reshape(-1, 3)
     if len(points := triples[triples[:, 2] > 0, :2]) == 1:
-        sheet.add_dots(name, points)
+        sheet.add_dots(
+            name, points, 1 if score is None else score, annotation.get("iscrowd") in _YES
+        )
     else:
         sheet.add_unread(name, "set of keypoints" if keypoints else "object without a box", points)
 
@@ -143,6 +146,8 @@ def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
     """Gives `write(result)`. Annotations go out as they come, and the images at the end."""
     numbers = run.category_ids or range(1, len(run.classes) + 1)
     categories = [{"id": n, "name": name} for n, name in zip(numbers, run.classes, strict=True)]
+    if run.points:
+        categories = [each | {"keypoints": ["centre"], "skeleton": []} for each in categories]
     images: list[dict[str, Any]] = []
     serials = count(1)
 
@@ -170,6 +175,8 @@ def _annotation(found: Detections, index: int, outline: Outline | None) -> dict[
         "iscrowd": 0,
         "score": round(float(found.confidence[index]), 5),
     }
+    if found.dots is not None and np.isfinite(found.dots[index]).all():
+        annotation |= {"keypoints": [x0, y0, 2], "num_keypoints": 1}
     if outline is not None:
         crop = outline.crop(found.size)
         annotation |= {"area": crop.area, "segmentation": run_lengths(crop, found.size)}

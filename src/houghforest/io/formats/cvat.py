@@ -80,7 +80,7 @@ def _add(sheet: Sheet, shape: Element, name: str) -> None:
     elif shape.tag == "polygon":
         sheet.add_polygons(name, [_points(shape)], crowd=crowd)
     elif shape.tag == "points":
-        sheet.add_dots(name, _points(shape))
+        sheet.add_dots(name, _points(shape), crowd=crowd)
     elif shape.tag == "ellipse":
         ring = ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
         sheet.add_polygons(name, [ring], crowd=crowd)
@@ -92,5 +92,7 @@ def _add(sheet: Sheet, shape: Element, name: str) -> None:
             raise ValueError("its runs do not fill its box")
         pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)
         sheet.add_mask(name, Crop.around(pixels, x, y), crowd=crowd)
+    elif shape.tag == "skeleton" and len(_points(shape)) == 2:
+        sheet.add_dots(name, _points(shape), crowd=crowd)
     else:
         sheet.add_unread(name, shape.tag, _points(shape))

@@ -41,7 +41,10 @@ def read(builder: Builder, file: Path, document: Any) -> None:
     sheet.note_planes({(plane.get("z", 0), plane.get("t", 0)) for plane in planes})
     shapes = [s for s in layer if not s.add_without_area(sheet, _class_name(s.properties), s.rings)]
     boxes = as_boxes([extent(np.concatenate(shape.rings)) for shape in shapes])
-    if crs or (len(boxes) and not from_qupath and not _are_pixels(boxes)):
+    dots = [shape.rings[0] for shape in layer if shape.kind == "point"]
+    # Dots have no size to tell degrees by, but all of them together have.
+    sized = as_boxes(extent(np.concatenate(dots))) if dots[1:] and not shapes else boxes
+    if crs or (len(sized) and not from_qupath and not _are_pixels(sized)):
         raise ValueError(
             "its coordinates are places on a map, and no GeoTIFF beside it lies there; name the "
             "GeoTIFFs' folder with --images, or save the layer in the CRS of its GeoTIFF"
@@ -122,8 +125,7 @@ def _class_name(properties: dict[str, Any]) -> str:
 
 
 def _add(sheet: Sheet, name: str, shape: map_layer.Shape, box: list[float]) -> None:
-    rings, measurements = shape.rings, shape.properties.get("measurements")
-    confidence = measurements.get("Confidence", 1) if isinstance(measurements, dict) else 1
+    rings, confidence = shape.rings, shape.confidence
     points = {tuple(point) for point in rings[0].tolist()} if len(rings[0]) <= 5 else set()
     if len(rings) == 1 and points == set(map(tuple, corners(box).tolist())):
         sheet.add_box(name, box, confidence)
@@ -136,12 +138,15 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
     if place := place_of(result.image.path):
         return map_layer.encode(result, place)
     features = []
-    for (name, box, confidence), crop in zip(result.rows(), result.found.crops, strict=True):
+    objects = zip(result.rows(), result.found.crops, result.found.is_dot, strict=True)
+    for (name, box, confidence), crop, is_dot in objects:
         pieces = traced(crop) or [[corners(box)]]
         closed = [[[*ring.tolist(), ring[0].tolist()] for ring in piece] for piece in pieces]
         geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": closed}
         if len(closed) == 1:
             geometry = {"type": "Polygon", "coordinates": closed[0]}
+        if is_dot:
+            geometry = {"type": "Point", "coordinates": box[:2]}
         properties = {
             "objectType": "annotation",
             "classification": {"name": name},

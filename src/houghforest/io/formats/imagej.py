@@ -89,10 +89,12 @@ def _add(sheet: Sheet, roi: ImagejRoi, name: str, confidence: float) -> None:
         is_curve = roi.options & ROI_OPTIONS.SPLINE_FIT and len(nodes) >= 3
         sheet.add_polygons(name, [spline(nodes) if is_curve else nodes], confidence)
     elif roi.roitype == ROI_TYPE.POINT:
-        # The multi-point tool has counters, which people use for classes.
+        # The multi-point tool has counters, which people use for classes. A file that uses only the
+        # first has no list of them, so that one is the class without a name in every file.
         counters = roi.counters if name == DEFAULT_CLASS else None
         for index, point in enumerate(roi.coordinates()):
-            sheet.add_dots(name if counters is None else f"counter {counters[index]}", point)
+            counter = 0 if counters is None else counters[index]
+            sheet.add_dots(f"counter {counter}" if counter else name, point, confidence)
     else:
         sheet.add_unread(name, roi.roitype.name.lower(), roi.coordinates())
 
@@ -129,11 +131,13 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
     """A zip for the ROI Manager. Each ROI is named after its class, and in that class's group."""
     content, found = BytesIO(), result.found
     classes = json.dumps(found.classes[:_LAST_GROUP])
+    is_dot = found.is_dot
     with ZipFile(content, "w") as archive:
         for index, (row, crop) in enumerate(zip(result.rows(), found.crops, strict=True)):
             name, box, confidence = row
             rings = [ring for piece in traced(crop) for ring in piece]
-            roi = _outline_roi(rings) if rings else _box_roi(box)
+            plain = _point_roi if is_dot[index] else _box_roi
+            roi = _outline_roi(rings) if rings else plain(box)
             # The name becomes a file name in the zip, so it keeps only letters and digits.
             roi.name = f"{index + 1:04}-{re.sub(r'[^0-9A-Za-z]+', '_', name)[:60]}"
             roi.props = f"class: {json.dumps(name)}\nclasses: {classes}\nconfidence: {confidence}\n"
@@ -148,6 +152,12 @@ def _box_roi(box: list[float]) -> ImagejRoi:
     roi = ImagejRoi(roitype=ROI_TYPE.RECT, options=ROI_OPTIONS.SUB_PIXEL_RESOLUTION)
     roi.left, roi.top, roi.right, roi.bottom = int(x0), int(y0), math.ceil(x1), math.ceil(y1)
     roi.xd, roi.yd, roi.widthd, roi.heightd = x0, y0, x1 - x0, y1 - y0
+    return roi
+
+
+def _point_roi(box: list[float]) -> ImagejRoi:
+    roi = ImagejRoi.frompoints(np.array([box[:2]], np.float32))
+    roi.roitype = ROI_TYPE.POINT
     return roi
 
 

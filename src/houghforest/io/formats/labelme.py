@@ -85,28 +85,29 @@ def _add(sheet: Sheet, name: str, shape: dict[str, Any]) -> None:
         crop = Crop.around(np.atleast_3d(pixels)[..., 0] > 0, *map(int, points.min(0)))
         sheet.add_mask(name, crop, confidence, difficult)
     elif kind in ("point", "points"):
-        sheet.add_dots(name, points)
+        sheet.add_dots(name, points, confidence, difficult)
     else:
         sheet.add_unread(name, kind, points)
 
 
 def document(result: Result, path: Path) -> dict[str, Any]:
     """What the LabelMe file at `path` holds for one image."""
-    shapes = []
+    shapes, is_dot = [], result.found.is_dot
     for index, (row, crop) in enumerate(zip(result.rows(), result.found.crops, strict=True)):
         name, box, confidence = row
         rings = [joined(piece).tolist() for piece in traced(crop)]
+        kind, corners = ("point", [box[:2]]) if is_dot[index] else ("rectangle", [box[:2], box[2:]])
         shapes += [
             {
                 "label": name,
                 "points": points,
                 "group_id": index if len(rings) > 1 else None,
                 "description": "",
-                "shape_type": "polygon" if rings else "rectangle",
+                "shape_type": "polygon" if rings else kind,
                 "flags": {},
                 "score": confidence,
             }
-            for points in rings or [[box[:2], box[2:]]]
+            for points in rings or [corners]
         ]
     return blank(result.image_from(path), result.found.size) | {"shapes": shapes}
 

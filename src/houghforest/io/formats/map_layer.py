@@ -27,10 +27,21 @@ class Shape(NamedTuple):
     kind: str
     rings: list[Floats]
 
+    @property
+    def confidence(self) -> float:
+        """A map layer's attribute, or QuPath's measurement."""
+        own, measured = self.properties.get("confidence"), self.properties.get("measurements")
+        if isinstance(measured, dict):
+            return measured.get("Confidence", 1)
+        return own if isinstance(own, float) else 1.0
+
     def add_without_area(self, sheet: Sheet, name: str, rings: list[Floats]) -> bool:
         """Adds it as `rings` in the image's pixels, unless it is a polygon. Says whether it did."""
-        if self.kind == "point":
-            sheet.add_dots(name, rings[0])
+        if self.kind == "point":  # A `*` is QuPath's sign for a class that is to be ignored.
+            if name.endswith("*"):
+                sheet.skip(f"a point of {name}")
+            else:
+                sheet.add_dots(name, rings[0], self.confidence)
         elif self.kind != "polygon":
             sheet.add_unread(name, self.kind, np.concatenate(rings) if rings else ())
         return self.kind != "polygon"
@@ -57,7 +68,7 @@ def read(builder: Builder, file: Path, crs: Any, shapes: list[Shape]) -> bool:
             if (inside[i] or not shape.rings) and not shape.add_without_area(
                 sheet, names[i], rings[i]
             ):
-                _add(sheet, names[i], rings[i], shape.properties)
+                _add(sheet, names[i], rings[i], shape.confidence)
         outside &= ~inside
     if used := any(sheet.file == file for sheet in builder.sheets[-1:]):
         for i in np.flatnonzero(outside).tolist():
@@ -100,9 +111,7 @@ def _class_names(shapes: list[Shape], sheet: Sheet) -> list[str]:
     return [DEFAULT_CLASS if value is None else str(value) for value in values]
 
 
-def _add(sheet: Sheet, name: str, rings: list[Floats], properties: dict[str, Any]) -> None:
-    confidence = properties.get("confidence")
-    confidence = confidence if isinstance(confidence, float) else 1.0
+def _add(sheet: Sheet, name: str, rings: list[Floats], confidence: float) -> None:
     box, (x, y) = extent(rings[0]), (rings[0] - rings[0][0]).T
     area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
     if len(rings) == 1 and len(x) <= 5 and area >= BOX_FILL * boxes.areas(np.array(box)):
@@ -114,10 +123,13 @@ def _add(sheet: Sheet, name: str, rings: list[Floats], properties: dict[str, Any
 def encode(result: Result, place: Place) -> bytes:
     """The objects of one image in its own CRS, so that no change of datum can shift them."""
     features = []
-    for (name, box, confidence), crop in zip(result.rows(), result.found.crops, strict=True):
+    objects = zip(result.rows(), result.found.crops, result.found.is_dot, strict=True)
+    for (name, box, confidence), crop, is_dot in objects:
         pieces = traced(crop) or [[corners(box)]]
         polygons = [[place.to_map(np.vstack([r, r[:1]])).tolist() for r in p] for p in pieces]
         geometry = {"type": "MultiPolygon", "coordinates": polygons}
+        if is_dot:
+            geometry = {"type": "Point", "coordinates": polygons[0][0][0]}
         properties = {"class": name, "confidence": confidence}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     layer = {"type": "FeatureCollection", **result.circumstances()}

@@ -78,7 +78,9 @@ def header(rows: Rows) -> tuple[int, dict[str, int]] | None:
     """The index of the first row of boxes and the column of each role, if this is such a table."""
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         columns = _columns(row)
-        if "image" in columns and _layout(columns):
+        # In DotDotGoose's table of counts, x and y say where a photograph was taken.
+        are_counts = row[:2] == ["survey id", "image"] and "class" not in columns
+        if "image" in columns and _layout(columns) and not are_counts:
             return index + 1, columns
     first = next((row for row in rows if any(row)), [])
     if len(first) == 6 and is_image(first[0]) and not first[5].replace(".", "").isdigit():
@@ -120,7 +122,7 @@ def read(builder: Builder, file: Path, rows: Rows) -> None:
     start, columns = header(rows) or (0, {})
     layout = _layout(columns)
     if "class" not in columns:
-        builder.note("no class column", file.name, f"every box is read as {DEFAULT_CLASS!r}")
+        builder.note("no class column", file.name, f"every object is read as {DEFAULT_CLASS!r}")
     records = {
         line: {role: row[i] if i < len(row) else "" for role, i in columns.items()}
         for line, row in enumerate(rows[start:], start + 1)
@@ -170,8 +172,11 @@ def _add(
         return
     if not (name := _WHOLE.sub(r"\1", _unescaped(record.get("class", DEFAULT_CLASS)))):
         sheet.note("object without a class", f"read as {DEFAULT_CLASS!r}")
+    confidence = _number(record.get("confidence", ""))
+    confidence = 1 if confidence is None else confidence
+    crowd = record.get("crowd", "").lower() in ("1", "1.0", "true", "yes")
     if len(values) == 2 and values == cells[:2]:
-        sheet.add_dots(name, values)
+        sheet.add_dots(name, values, confidence, crowd)
         return
     if len(values) < 4:
         raise ValueError(f"only {len(values)} of its {len(layout)} numbers are given")
@@ -179,9 +184,7 @@ def _add(
     if layout[0] == "cx":
         x, y = x - a / 2, y - b / 2
     box = (x, y, x + a, y + b) if layout[2] == "w" else (x, y, a, b)
-    confidence = _number(record.get("confidence", ""))
-    crowd = record.get("crowd", "").lower() in ("1", "1.0", "true", "yes")
-    sheet.add_box(name, box, 1 if confidence is None else confidence, crowd)
+    sheet.add_box(name, box, confidence, crowd)
 
 
 def _unescaped(cell: str) -> str:
@@ -224,13 +227,19 @@ def _number(cell: str, thousands: str = "") -> float | None:
 def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
     """Gives `write(result)`. An image without objects gets a row without a box."""
     table = csv.writer(file)
-    edges = "xmin", "ymin", "xmax", "ymax"
-    table.writerow(["filename", "width", "height", "class", *edges, "confidence", "scale"])
+    if run.points:
+        sides, place = ["image_width", "image_height"], ["x", "y"]
+    else:
+        sides, place = ["width", "height"], ["xmin", "ymin", "xmax", "ymax"]
+    table.writerow(["filename", *sides, "class", *place, "confidence", "scale"])
 
     def write(result: Result) -> None:
         image = [as_text(result.image.name), *result.found.size]
-        rows = [[*image, as_text(name), *box, score] for name, box, score in result.rows()]
+        rows = [
+            [*image, as_text(name), *([*box[:2], "", ""] if is_dot else box)[: len(place)], score]
+            for (name, box, score), is_dot in zip(result.rows(), result.found.is_dot, strict=True)
+        ]
         scale = result.circumstances().get("scale", "")
-        table.writerows([*row, scale] for row in rows or [image + [""] * 6])
+        table.writerows([*row, scale] for row in rows or [image + [""] * (len(place) + 2)])
 
     yield write

@@ -101,13 +101,16 @@ function showHeadline({ stop, chosen }) {
     card(`found; ${whole(row.labelled)} are labelled`, whole(row.found)),
     card("false alarms", whole(row.found - row.right)),
     card("missed", whole(row.labelled - row.right)),
-    card("AP50", percent(scoresOf(chosen).ap50)),
+    data.scores.dots ? card("F1", percent(row.f1)) : card("AP50", percent(scoresOf(chosen).ap50)),
   );
 }
 
 function showScores({ stop }) {
+  const onlyDots = data.scores.dots === data.scores.objects;
+  byId("rule").textContent = data.rule;
+  byId("about-ap").hidden = onlyDots;
   const fixed = [
-    ["ap50", "AP50"], ["ap", "AP"],
+    ...(onlyDots ? [] : [["ap50", "AP50"], ["ap", "AP"]]),
     ["mask_ap50", "mask AP50"], ["mask_ap", "mask AP"], ["area_error", "area error"],
   ].filter(([key]) => key in data.scores);
   // The area error is known only at the thresholds that were evaluated.
@@ -123,10 +126,10 @@ function showScores({ stop }) {
   );
   showTable(
     "scores",
-    ["class", "count error", "bias", "precision", "recall", ...fixed.map(([, title]) => title)],
+    ["class", "count error", "bias", "precision", "recall", "F1", ...fixed.map(([, title]) => title)],
     stop.rows.map((row, classId) => [
       classCell(classId),
-      ...[percent(row.error), signed(row.bias), percent(row.precision), percent(row.recall)],
+      ...[percent(row.error), signed(row.bias), ...[row.precision, row.recall, row.f1].map((x) => percent(x))],
       ...fixed.map(([key]) => percent(isKnown(key) ? scoresOf(classId)[key] : undefined)),
     ]),
   );
