@@ -13,7 +13,7 @@ def test_each_command_has_an_example_that_runs(run, commands_in, page):
     for line in commands_in("commands.md"):
         status, printed[line.split()[0]], err = run(line)
         assert status == 0, (line, err)
-    assert {*printed, "demo", "label"} == set(COMMANDS)
+    assert {*printed, "demo", "label", "serve"} == set(COMMANDS)
     keys = json.loads(printed["evaluate"])
     assert not [key for key in keys if f"`{key}`" not in page("commands.md")]
 

@@ -1,4 +1,4 @@
-"""Serving an application to this machine alone, under an address that only its user knows."""
+"""Listening for requests, and telling those of this machine's user from others."""
 
 import json
 import secrets
@@ -49,6 +49,12 @@ def listen(host: str, port: int) -> socket.socket:
     # Else an answer's body waits 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    """It ends in a slash."""
+    host, port, *_ = listener.getsockname()
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
 def is_local(request: Request) -> bool:

@@ -22,6 +22,7 @@ COMMANDS = (
     "train",
     "predict",
     "count",
+    "serve",
     "evaluate",
     "inspect",
     "explain",

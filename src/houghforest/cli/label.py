@@ -39,7 +39,7 @@ def label(
 
     from houghforest.app.project import Project
     from houghforest.app.routes import labelling_app
-    from houghforest.app.server import LOOPBACK, listen, private, server_of
+    from houghforest.app.server import LOOPBACK, address_of, listen, private, server_of
     from houghforest.runtime import Runtime, one_thread_each
 
     with (
@@ -48,7 +48,7 @@ def label(
         one_thread_each(),
     ):
         token = secrets.token_urlsafe(18)
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+        address = f"{address_of(listener)}{token}/"
         print(address, flush=True)
         console.note(f"Labelling {console.plural(project.count, 'image')}. Ctrl-C stops.")
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that training stops too.

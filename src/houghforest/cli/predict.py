@@ -1,8 +1,10 @@
 """`houghforest predict`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +12,7 @@ from cyclopts import Parameter
 
 from houghforest.cli import console, options
 from houghforest.cli.outputs import NOTHING_WRITTEN, Outputs, Write
+from houghforest.cli.pipes import PIPE, piped
 from houghforest.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,12 +30,16 @@ USUAL_SCALES = 0.8, 1.25
 def predict(
     model: options.Model,
     inputs: Annotated[
-        list[Path], Parameter(help="Images, videos, folders or patterns such as '*.tif'.")
+        list[Path],
+        Parameter(
+            help="Images, videos, folders, patterns such as '*.tif', or -.",
+        ),
     ],
     /,
     *,
     outputs: Outputs | None = None,
     masks: bool = False,
+    json: bool = False,
     confidence: options.Confidence = (),
     scale: options.Scale = None,
     every: Annotated[int, Parameter(validator=options.AT_LEAST_ONE)] = 1,
@@ -51,6 +58,8 @@ def predict(
     ----------
     masks
         Outline each object too.
+    json
+        Print a line of JSON for each image, in place of its counts.
     every
         Of a video, search one frame in this many.
     scheduler
@@ -65,30 +74,35 @@ def predict(
     from houghforest.io.output import Guard
     from houghforest.loading import load
 
-    outputs = outputs or Outputs()
-    outputs.check()
-    failed = console.Failures()
-    files = find_images(inputs, failed, videos=True)
-    given = [model, *(file.path for file in files)]
-    with showing_progress() as progress:
+    asked, failed = outputs or Outputs(), console.Failures()
+    if json and PIPE in asked.paths:
+        raise InputError("--json and - would share the standard output; write the file by name")
+    with piped(inputs, asked) as (inputs, outputs), showing_progress() as progress:
+        outputs.check()
+        files = find_images(inputs, failed, videos=True)
+        given = [model, *(file.path for file in files)]
         trained = load(model, jobs=jobs, weights=weights, device=device)
         if isinstance(trained, Detector):
             options.set_thresholds(trained, confidence)
             job = Job(trained, None, masks or outputs.format == "labels", scale, every)
             with _journal(model, job, files, outputs, restart, overwrite) as journal:
                 guard = Guard(given, overwrite, lock=journal.path if journal else None)
-                _find_objects(job, files, outputs, guard, journal, scheduler, failed, progress)
+                say = console.note if PIPE in asked.paths else console.say
+                report = partial(_print_json, job) if json else partial(_report, say)
+                where = guard, journal, scheduler
+                _find_objects(job, files, outputs, *where, report, failed, progress)
         else:
             from houghforest.cli.class_maps import write_class_maps
 
-            if confidence or (scale, scheduler) != (None, None):
+            if confidence or json or PIPE in asked.paths or (scale, scheduler) != (None, None):
                 raise InputError(
-                    f"{model}: gives a class to every pixel, and has no confidence, --scale or "
-                    "--scheduler"
+                    f"{model}: gives a class to every pixel, and has no confidence, --scale, "
+                    "--scheduler, --json or output to -"
                 )
             write_class_maps(trained, files, outputs, Guard(given, overwrite), failed, progress)
-    for path in outputs.paths:
-        console.note(f"Wrote {path}")
+    for path in asked.paths:
+        if path != PIPE:
+            console.note(f"Wrote {path}")
     return failed.exit_status()
 
 
@@ -99,6 +113,7 @@ def _find_objects(
     guard: "Guard",
     journal: "Journal | None",
     scheduler: str | None,
+    report: Callable[[Iterable["Finding"], Write], int],
     failed: "Failed",
     progress: "Progress",
 ) -> None:
@@ -109,7 +124,7 @@ def _find_objects(
         if known := journal and journal.count():
             console.note(f"Resuming after {console.plural(known, 'result')}.")
         with closing(findings(job, files, failed, client, journal, progress)) as results:
-            if not _report(results, write):
+            if not report(results, write):
                 raise InputError(NOTHING_WRITTEN)
 
 
@@ -150,11 +165,26 @@ def _journal(
     return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
 
 
-def _report(results: Iterable["Finding"], write: Write) -> int:
+def _print_json(job: "Job", results: Iterable["Finding"], write: Write) -> int:
+    """`_report` for programs."""
+    from houghforest.io.lines import as_json
+    from houghforest.io.output import writing_to
+    from houghforest.io.results import Result
+
+    count = 0
+    for finding in results:
+        write(finding)
+        line = dumps(as_json(Result(finding.image, finding.found), job.model.thresholds))
+        writing_to("the standard output")(console.out.out)(line)
+        count += 1
+    return count
+
+
+def _report(say: Callable[[str], None], results: Iterable["Finding"], write: Write) -> int:
     """Write and print each result, and then the totals. Returns how many there were."""
     from houghforest.io.output import writing_to
 
-    say = writing_to("the standard output")(console.say)
+    say = writing_to("the standard output")(say)
     totals: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     for finding in results:
