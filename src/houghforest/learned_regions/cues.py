@@ -18,12 +18,14 @@ CONSENSUS = 8
 
 CUES, EDGE_CUES = 44, 14
 FIT_GUESS = (
-    -4.2,
+    -5.6,
     {
         "log support": 0.3,
         "confidence": 2.0,
         "agreement": 2.0,
-        "overlap": 1.0,
+        "log agreeing": 0.2,
+        "overlap": 0.5,
+        "stability": 2.0,
         "quality": 1.5,
         "presence": 1.0,
     },
