@@ -13,6 +13,7 @@ from houghforest.learned_regions.edges import EdgeBlend
 from houghforest.learned_regions.outliner import PromptedOutliner, Sketch
 from houghforest.learned_regions.prompter import Prompter
 from houghforest.learned_regions.windows import cover, grown
+from houghforest.masks.exclusive import NOTHING
 from houghforest.networks import sam2
 from houghforest.pipeline.efforts import EFFORTS
 from houghforest.runtime import Runtime
@@ -118,7 +119,9 @@ def test_outlines_teach_how_far_out_the_edge_lies(model, scenes):
             sam2.Sam(), Picture.of(sample.read(), model.model.intensity), Runtime(1)
         )
         prompter.windows, xyxy = cover(sample.objects, 1), grown(sample.objects.xyxy, 2)
-        (sketches,) = prompter.each(lambda x, _, xyxy=xyxy: [Sketch.of(x, b, 0) for b in xyxy], [0])
+        (sketches,) = prompter.each(
+            lambda x, _, xyxy=xyxy: [Sketch.of(x, b, 0, NOTHING) for b in xyxy], [0]
+        )
         for sketch in sketches:
             x0, y0, x1, y1 = sketch.box.astype(int)
             pairs.append((sketch, Crop(x0, y0, np.ones((y1 - y0, x1 - x0), bool))))

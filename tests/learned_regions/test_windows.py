@@ -5,6 +5,7 @@ from houghforest.data import Detections, boxes
 from houghforest.learned_regions.cues import _shares_within
 from houghforest.learned_regions.evidence import POINTS, RIM
 from houghforest.learned_regions.prompter import _as_rgb, bounds, without_crumbs
+from houghforest.learned_regions.proposals import MOST_PROMPTS
 from houghforest.learned_regions.windows import LARGEST_SIDE, SIDE, SMALL, assign, cover, sizes
 from houghforest.masks.lattice import Lattice
 
@@ -33,6 +34,14 @@ def test_large_objects_share_one_window_and_a_faint_speck_gets_none_of_its_own()
     found.confidence[2] = 0.1
     assert len(cover(found, 0.8)) == 1
     assert cover(found[:0], 0.8) == []
+
+
+def test_a_crowd_is_shared_among_windows_so_that_every_object_is_a_prompt():
+    centres = np.indices((30, 30)).reshape(2, -1).T * 4.0 + 4
+    found = found_at(boxes.from_centres(centres, np.full(2, 4)), (128, 128))
+    served = np.bincount(assign(found, cover(found, 0.8)))
+    assert served.sum() == len(found)
+    assert served.max() < MOST_PROMPTS / 2
 
 
 def test_an_object_in_a_mosaic_is_seen_as_large_as_in_training():

@@ -59,6 +59,13 @@ def test_the_graphs_equal_the_reference_implementation(photo, exact, monkeypatch
             assert found.quality == pytest.approx(quality, abs=1e-3)
 
 
+def test_the_smallest_image_has_masks(photo):
+    network = sam2.Sam().load()
+    found = network.decode(network.encode(photo[:32, :32]), sam2.Prompt.of(inside=[9, 9]))
+    assert found.logits.shape == (4, 8, 8)
+    assert np.isfinite(found.logits).all()
+
+
 def test_integers_and_a_window_barely_change_a_mask(photo, exact):
     prompt, fast = sam2.Prompt.of(HELMET), sam2.Sam().load()
     whole = exact.decode(exact.encode(photo), prompt)

@@ -1,4 +1,4 @@
-"""The mask of a final box: SAM's answers to it, weighed against the box and its class's shape."""
+"""The mask of a final box: SAM's answers to it, weighed against the colour field's and a shape."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ BY_FIT, BY_QUALITY, FIRST = 15, 10, np.array([1, 0, 0, 0])
 """The logits by which the four masks are mixed."""
 
 SURE = 6
-LAYERS = 18
-FROM_BOXES = np.r_[0.4, 1, 0.3, np.zeros(LAYERS - 3)]
+LAYERS = 20
+FROM_BOXES = np.r_[0.4, 1, 0.3, 2, np.zeros(LAYERS - 4)]
 """The weights of the layers where no outline teaches others."""
 
 SAMPLES, STIFFNESS = 24_000, 30.0
@@ -35,6 +35,7 @@ class Sketch(NamedTuple):
 
     Attributes:
         masks: `(rows, columns, 4)` logits, and `mixed`, their weighted mean.
+        rough: The colour field's mask, blurred, from -1 to 1.
         fit: The masks' mean IoU of their bounds with the box, and `quality`, what SAM expects.
     """
 
@@ -43,11 +44,12 @@ class Sketch(NamedTuple):
     lattice: Lattice
     masks: Floats
     mixed: Floats
+    rough: Floats
     fit: float
     quality: float
 
     @classmethod
-    def of(cls, encoded: Encoded, box: Floats, class_id: int) -> "Sketch":
+    def of(cls, encoded: Encoded, box: Floats, class_id: int, rough: Crop) -> "Sketch":
         box = boxes.widened(box, 1)
         logits, source, quality = encoded.ask(box)
         sides = REACH * boxes.sides(box) + 2
@@ -58,11 +60,17 @@ class Sketch(NamedTuple):
         fit = np.nan_to_num(boxes.paired_iou(around, box))
         shares = np.exp(BY_FIT * fit + BY_QUALITY * quality + FIRST)
         shares = (shares / shares.sum()).astype(np.float32)
-        return cls(box, class_id, lattice, masks, masks @ shares, fit @ shares, quality @ shares)
+        field = cv2.GaussianBlur(_covered(lattice, rough), (0, 0), max(columns, rows) / 40) * 2 - 1
+        return cls(
+            box, class_id, lattice, masks, masks @ shares, field, fit @ shares, quality @ shares
+        )
 
-    def drawn(self, outline: Crop) -> Floats:
-        """The share of each cell that an outline covers."""
-        return self.lattice.resample(outline.pixels, Lattice.of(outline), fade=True)
+
+def _covered(lattice: Lattice, mask: Crop) -> Floats:
+    """The share of each cell that a mask covers."""
+    if not mask.area:
+        return np.zeros(lattice.size[::-1], np.float32)
+    return lattice.resample(mask.pixels, Lattice.of(mask), fade=True)
 
 
 @stored("shapes weights taught")
@@ -92,7 +100,9 @@ class PromptedOutliner:
         counts = np.full(class_count, ELLIPSE_WORTH, np.float32)
         for sketch, outline in sketches:
             mask, worth = (
-                (sketch.drawn(outline), 1) if outline else (sketch.mixed > 0, sketch.fit**4)
+                (_covered(sketch.lattice, outline), 1)
+                if outline
+                else (sketch.mixed > 0, sketch.fit**4)
             )
             sums[sketch.class_id] += worth * shape_lattice(sketch.box).resample(
                 mask, sketch.lattice
@@ -106,7 +116,7 @@ class PromptedOutliner:
             return untaught
         parts = []
         for sketch, outline in outlined:
-            drawn, layers = sketch.drawn(outline).ravel(), untaught._layers(sketch)
+            drawn, layers = _covered(sketch.lattice, outline).ravel(), untaught._layers(sketch)
             cells = random.integers(len(drawn), size=min(SAMPLES // len(outlined), 400))
             parts.append((layers[cells], drawn[cells], np.full(len(cells), sketch.class_id)))
         terms, covered, classes = map(np.concatenate, zip(*parts, strict=True))
@@ -131,7 +141,7 @@ class PromptedOutliner:
 
     def _layers(self, sketch: Sketch) -> Floats:
         """A row for each cell."""
-        box, class_id, lattice, masks, mixed, fit, quality = sketch
+        box, class_id, lattice, masks, mixed, rough, fit, quality = sketch
         shape = lattice.resample(self.shapes[class_id], shape_lattice(box))
         pairs = zip(lattice.centres(), boxes.centres(box), boxes.sides(box), strict=True)
         across, down = (2 * np.abs(x - centre) / side - 1 for x, centre, side in pairs)
@@ -143,5 +153,5 @@ class PromptedOutliner:
         blurred = cv2.GaussianBlur(soft, (0, 0), max(lattice.size) / 20)
         edge = beyond.clip(0), beyond.clip(-0.2, 0), np.tanh(20 * beyond)
         trust = [(x - 0.8) * layer for x in (fit, quality) for layer in (one, mixed, shape)]
-        layers = one, mixed, shape, soft, blurred, *edge, *trust, masks
+        layers = one, mixed, shape, rough, (fit - 0.8) * rough, soft, blurred, *edge, *trust, masks
         return np.dstack(layers).reshape(-1, LAYERS)

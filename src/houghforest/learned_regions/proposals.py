@@ -11,6 +11,7 @@ from houghforest.learned_regions.evidence import POINTS, REACH, RIM, Cells
 from houghforest.learned_regions.prompter import Answer, Encoded, bounds, without_crumbs
 from houghforest.learned_regions.windows import OUTWARDS, sizes
 from houghforest.masks.lattice import Lattice
+from houghforest.metrics.overlap import best_overlap
 from houghforest.tiling.suppression import distinct
 
 BOXES, BOXES_AN_OBJECT, POINTS_ANYWAY, MOST_PROMPTS = 20, 3, 6, 400
@@ -67,7 +68,8 @@ def _voters(encoded: Encoded, near: Detections, own: Bools, tiles: Sequence[Cell
     """Those in the window whose votes are most like one of its own detections."""
     voters, box = np.concatenate([x.voters(LEAST_PRESENCE) for x in tiles]), encoded.window.box
     voters = voters[((voters[:, :2] > box[:2]) & (voters[:, :2] < box[2:])).all(1)]
-    return voters[own[(boxes.iou(voters[:, 3:], near.xyxy) * near.confidence**0.3).argmax(1)]]
+    overlap, detection = best_overlap(voters[:, 3:], near.xyxy)
+    return voters[own[detection] & (overlap > 0)]
 
 
 def _spread(voters: Floats, most: int) -> list[tuple[Floats, Floats]]:

@@ -12,7 +12,7 @@ from houghforest.learned_regions.evidence import Cells
 from houghforest.learned_regions.judge import Judge
 from houghforest.learned_regions.prompter import Encoded, Prompter
 from houghforest.learned_regions.proposals import propose
-from houghforest.learned_regions.windows import assign, groups
+from houghforest.learned_regions.windows import TOO_SMALL, assign, groups, sizes
 from houghforest.metrics.overlap import touching
 from houghforest.storage.schema import stored
 from houghforest.tiling.results import Candidates
@@ -51,17 +51,15 @@ def regions_in(
 ) -> Iterator[Result]:
     """`then` of each window's regions, so that few are in memory at once."""
     found = found[found.confidence >= PROMPTED]
-    owners, extents = (
-        assign(found, prompter.windows),
-        boxes.as_boxes([x.box for x in prompter.windows]),
-    )
-    nearby = []
+    owners, size = assign(found, prompter.windows), sizes(found.xyxy)
+    extents, nearby = boxes.as_boxes([window.box for window in prompter.windows]), []
     for others in found.xyxy, boxes.as_boxes([cells.tile.window for cells in tiles]):
         window, other, _ = touching(extents, others)
         nearby.append({number: np.sort(other[own]) for number, own in groups(window).items()})
 
     def work(encoded: Encoded, number: int) -> list[Result]:
         near, voters = nearby[0][number], [tiles[i] for i in nearby[1][number]]
+        near = near[(owners[near] == number) | (size[near] * encoded.window.zoom >= TOO_SMALL)]
         masks = propose(encoded, found[near], owners[near] == number, voters)
         return [then(describe(masks, found[near], voters))] if masks else []
 

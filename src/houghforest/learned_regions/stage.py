@@ -1,6 +1,6 @@
 """What a model keeps of learned regions, and how prediction uses it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,17 +79,19 @@ class RegionSearch:
         self._cover(found[found.confidence >= PROMPTED])
         return self.stage.selection(self.prompter, found, self._tiles)
 
-    def outline(self, found: Detections, which: Collection[int]) -> dict[int, Crop]:
-        """The masks of some detections, but not of weak ones that lie in no window."""
+    def outline(self, found: Detections, rough: Mapping[int, Crop]) -> dict[int, Crop]:
+        """Better masks for some detections, but not of weak ones that lie in no window."""
         if not (outliner := self.stage.outliner):
             return {}
         self._cover(found[found.confidence >= CHECKED])
-        asked = sorted(which)
+        asked = sorted(rough)
         served = groups(assign(found[asked], self.prompter.windows))
 
         def draw(encoded: Encoded, number: int) -> dict[int, Crop]:
             own = (asked[i] for i in served[number])
-            sketches = ((i, Sketch.of(encoded, found.xyxy[i], found.class_id[i])) for i in own)
+            sketches = (
+                (i, Sketch.of(encoded, found.xyxy[i], found.class_id[i], rough[i])) for i in own
+            )
             return {i: outliner(sketch, found.size) for i, sketch in sketches}
 
         parts = self.prompter.each(draw, list(served))

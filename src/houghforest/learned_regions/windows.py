@@ -1,6 +1,7 @@
 """The parts of an image that SAM encodes, each at a zoom that suits the objects in it."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ SMALL, TOO_SMALL = 28, 10
 USUAL_ZOOM, MOST_ZOOM = 2, 4
 LIKELY, WORTH = 0.08, 0.3
 """Detections from the first confidence get a finer window if those sum to the second."""
+
+CROWD = 90
+"""The most objects that a window is made for, since all pairs of its masks are compared."""
 
 
 class Window(NamedTuple):
@@ -57,7 +61,8 @@ def cover(found: Detections, least: float, windows: Sequence[Window] = ()) -> li
         waiting = np.flatnonzero(suited & (assign(found, windows) < 0))
         waiting = waiting[confidence[waiting] > LIKELY] if level > 0 else waiting
         places = (boxes.centres(xyxy[waiting]) / size * counts).astype(int) @ [1, 2**31]
-        for own in (waiting[group] for group in groups(places).values()):
+        parts = (_uncrowded(found, waiting[group]) for group in groups(places).values())
+        for own in chain.from_iterable(parts):
             if confidence[own].sum() >= (WORTH if level > 0 else LIKELY):
                 reach = grown(xyxy[own], np.maximum(CONTEXT / zoom, 0.3 * sizes(xyxy[own])))
                 box = np.r_[np.floor(reach[:, :2].min(0)), np.ceil(reach[:, 2:].max(0))]
@@ -65,6 +70,15 @@ def cover(found: Detections, least: float, windows: Sequence[Window] = ()) -> li
                 allowed = min(zoom, LARGEST_SIDE / np.sqrt(boxes.areas(box)))
                 windows.append(Window(tuple(box.tolist()), float(allowed)))
     return windows
+
+
+def _uncrowded(found: Detections, some: Ints) -> list[Ints]:
+    """Halves and halves of those, until none is a crowd."""
+    if found.confidence[some].sum() <= CROWD:
+        return [some]
+    centres = boxes.centres(found.xyxy[some])
+    halves = np.array_split(some[np.argsort(centres[:, np.ptp(centres, axis=0).argmax()])], 2)
+    return [part for half in halves for part in _uncrowded(found, half)]
 
 
 def assign(found: Detections, windows: Sequence[Window]) -> Ints:

@@ -1,6 +1,6 @@
 """Giving each pixel to one detection, and noticing the detections that are left with none."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +39,7 @@ def share_out(
     wanted: Bools,
     masks: bool,
     workers: Workers,
-    better: Callable[[Collection[int]], Mapping[int, Crop]] | None = None,
+    better: Callable[[Mapping[int, Crop]], Mapping[int, Crop]] | None = None,
 ) -> Detections:
     """The wanted detections, with duplicates demoted. No result depends on which are wanted.
 
@@ -52,15 +52,13 @@ def share_out(
         wanted: Those to report.
         masks: Whether to give them masks, of which no two overlap.
         workers: Share out the drawing.
-        better: Gives other masks for some of these detections. Duplicates are told without it.
+        better: Improves some of the outliner's masks. Duplicates are told without it.
     """
     turn = np.argsort(np.argsort(~_inner(found, thresholds), kind="stable"))
     # A mask is what the earlier ones leave, and classes have different thresholds.
     needed = turn <= turn[wanted].max(initial=-1)
     suspects = _suspects(found, turn, needed if masks else wanted)
-    shown = np.flatnonzero(needed & masks).tolist()
-    preferred = better(shown) if better and shown else {}
-    drawn = {*shown} - {*preferred} | {*suspects}
+    drawn = {*np.flatnonzero(needed & masks).tolist(), *suspects}
     drawn |= {other for earlier in suspects.values() for other in earlier}
     own: dict[int, Crop] = {}
     if drawn:
@@ -82,7 +80,8 @@ def share_out(
 
     order = [i for i in np.argsort(turn).tolist() if needed[i] and not duplicate[i]]
     shapes = {i: usual(i) if found.confidence[i] >= CHECKED else NOTHING for i in order}
-    final = _in_turn(order, {**own, **preferred}, shapes)
+    own |= better({i: own[i] for i in order}) if better else {}
+    final = _in_turn(order, own, shapes)
     return replace(found, outlines=[final.get(i, NOTHING) for i in range(len(found))])[wanted]
 
 

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
 from houghforest.dots.sizing import has_bare_dots, with_sizes
-from houghforest.learned_regions.training import Scene, can_train_regions
+from houghforest.learned_regions.scenes import Scene
+from houghforest.learned_regions.training import can_train_regions
 from houghforest.pipeline.efforts import EFFORTS
 from houghforest.pipeline.methods import Method, method_for, suited
 from houghforest.pipeline.model import Model, last_calibration
@@ -44,11 +45,11 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         matches = training.matches(found, method.suppression)
     calibration = Calibration.learn(matches.values(), training.class_count)
     matches = {i: replace(m, found=calibration.applied(m.found)) for i, m in matches.items()}
+    outliner = method.outliner(training, found, runtime, random) if method.outliner else None
     regions = None
-    if train_regions:
-        regions, better = train_regions(
-            Scene.all_of(training, found, matches), runtime, random.spawn(1)[0]
-        )
+    if train_regions and outliner:
+        scenes = Scene.all_of(training, found, matches, outliner)
+        regions, better = train_regions(scenes, runtime, random)
         matches |= better
     thresholds = np.ones(len(dataset.classes))  # A class without objects is never found.
     thresholds[images.class_ids] = last_calibration(calibration, regions).thresholds
@@ -68,7 +69,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         suppression=method.suppression,
         calibration=calibration,
         zooms=Zooms.learn(images.objects, tiling, method.zoom_cells / features.cost),
-        outliner=method.outliner(training, found, runtime, random) if method.outliner else None,
+        outliner=outliner,
         regions=regions,
         record=images.record(training.symmetry),
         summary=summarise(training, matches, unlabelled),

@@ -16,8 +16,9 @@ from houghforest.features.tokens import TokenFeatures
 from houghforest.field.instances import FieldInstances
 from houghforest.field.training import MOST_IMAGES
 from houghforest.heads.box_head import BoxHead
+from houghforest.learned_regions.scenes import Scene
 from houghforest.learned_regions.stage import LearnedRegions
-from houghforest.learned_regions.training import Scene, train_regions
+from houghforest.learned_regions.training import train_regions
 from houghforest.masks.outliner import FieldOutliner
 from houghforest.metrics.matching import Matches
 from houghforest.networks.dinov2 import PATCH, Backbone
