@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from skimage.data import astronaut
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
@@ -146,6 +148,38 @@ def test_fit_says_what_it_mended(scenes):
     xyxy = np.vstack([sample.objects.xyxy, sample.objects.xyxy[:1]])
     with pytest.warns(hf.InputWarning, match="duplicate"):
         hf.Detector(effort="fast").fit([sample.read().pixels], [xyxy])
+
+
+def test_objects_that_were_left_unboxed_in_one_image_are_still_found(scenes):
+    (sample,) = scenes(1, size=(420, 300), classes=("disc",), objects=(27, 27))
+    image = sample.read().pixels
+    model = hf.Detector(effort="fast").fit([image], [sample.objects.xyxy[:5]])
+    assert "seem to have no label" in model.summary.notes[0]
+    assert model.summary.estimates["object"] == (5, None, None)
+    assert 24 <= len(model.predict(image)) <= 29
+
+
+def test_the_interval_of_an_estimate_holds_the_score_on_new_images(model, scenes):
+    for name, scores in hf.evaluate(model, scenes(8, seed=1)).per_class.items():
+        expected = model.summary.expectations[name]
+        assert 0.5 < expected.ap50[0] < scores["ap50"] <= expected.ap50[1]
+        assert expected.ap[0] < scores["ap"] <= expected.ap[1] and expected.count_error < 0.2
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 4),
+        lambda pixels: pixels // 5,
+        lambda pixels: np.full_like(pixels, 255),
+        lambda pixels: cv2.resize(astronaut(), pixels.shape[1::-1], interpolation=cv2.INTER_AREA),
+    ],
+    ids=["blurred", "dark", "white", "a portrait"],
+)
+def test_an_image_unlike_those_of_training_is_marked(spoil, model, scenes):
+    images = [sample.read().pixels for sample in scenes(4, seed=1)]
+    assert [model.predict(image).unfamiliar for image in images] == [False] * 4
+    assert model.predict(spoil(images[0])).unfamiliar
 
 
 def test_two_bands_give_a_model_with_masks(scenes, scene):

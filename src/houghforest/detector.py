@@ -236,6 +236,7 @@ class Detector(Estimator[Model]):
             "classes": {name: estimate.objects for name, estimate in summary.estimates.items()},
             "thresholds": dict(zip(self.classes, self._thresholds().tolist(), strict=True)),
             "estimates": {name: each._asdict() for name, each in summary.estimates.items()},
+            "expectations": {name: each._asdict() for name, each in summary.expectations.items()},
             **model.facts(),
             "notes": list(summary.notes),
             "suspects": [suspect._asdict() for suspect in summary.suspects],

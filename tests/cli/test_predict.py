@@ -25,7 +25,8 @@ def test_every_output_agrees_with_the_scenes(project, run, scenes):
         sample.name: sample.objects.counts for sample in hf.read_dataset("found.json", "new")
     } == truth
     assert {
-        row.pop("image"): {k: int(n) for k, n in row.items()} for row in rows("counts.csv")
+        row.pop("image"): {k: int(n) for k, n in row.items() if k != "unfamiliar"}
+        for row in rows("counts.csv")
     } == truth
     objects = rows("objects.csv")
     assert len(objects) == sum(sum(counts.values()) for counts in truth.values())
@@ -149,3 +150,12 @@ def test_ctrl_c_leaves_no_file(project, run, monkeypatch):
     monkeypatch.setattr("houghforest.cli.console.say", interrupt)
     assert run("predict cells.safetensors new -o a.json --counts a.csv").status == INTERRUPTED
     assert set(project.iterdir()) == before
+
+
+def test_an_unfamiliar_image_is_marked_in_every_output(project, run):
+    Image.new("RGB", (192, 144), "white").save("new/white.png")
+    result = run("predict cells.safetensors new -o found.json --counts counts.csv")
+    assert "white.png: nothing (unfamiliar)" in result.out and "1 image is unlike" in result.err
+    marks = [image["unfamiliar"] for image in json.loads(Path("found.json").read_text())["images"]]
+    assert marks == [False] * 4 + [True]
+    assert Path("counts.csv").read_text("utf-8-sig").splitlines()[-1] == "white.png,0,0,1"

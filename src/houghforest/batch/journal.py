@@ -182,12 +182,12 @@ def _packed(outcome: Outcome) -> tuple[str, bytes]:
         bits = [np.packbits(crop.pixels) for crop in crops]
         arrays["masks"] = np.concatenate([np.zeros(0, np.uint8), *bits])
         arrays["mask_boxes"] = np.array([crop.box for crop in crops], np.int64).reshape(-1, 4)
-    facts = json.dumps([found.size, found.scale, outcome.pixel_size])
+    facts = json.dumps([found.size, (found.scale, found.unfamiliar), outcome.pixel_size])
     return facts, save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
 
 def _unpacked(facts: str, content: bytes, classes: tuple[str, ...]) -> Outcome:
-    (size, scale, pixel_size), arrays, crops = json.loads(facts), load(content), None
+    (size, remarks, pixel_size), arrays, crops = json.loads(facts), load(content), None
     if "masks" in arrays:
         crops, rest = [], arrays["masks"]
         for x0, y0, x1, y1 in arrays["mask_boxes"].tolist():
@@ -195,5 +195,5 @@ def _unpacked(facts: str, content: bytes, classes: tuple[str, ...]) -> Outcome:
             own, rest = np.split(rest, [-(-area // 8)])
             crops.append(Crop(x0, y0, np.unpackbits(own)[:area].reshape(y1 - y0, x1 - x0) > 0))
     columns = arrays["xyxy"], arrays["class_id"], arrays["confidence"]
-    found = Detections(*columns, classes, (size[0], size[1]), crops, scale)
+    found = Detections(*columns, classes, (size[0], size[1]), crops, *remarks)
     return Outcome(found, pixel_size and PixelSize(*pixel_size))

@@ -88,3 +88,13 @@ def corners(box: Iterable[float]) -> str:
 def plural(count: int, noun: str) -> str:
     """`1 image`, `2 images`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def warn_of_unfamiliar(count: int) -> None:
+    if count:
+        looks = "is" if count == 1 else "are"
+        note(
+            f"{plural(count, 'image')} {looks} unlike the training images in content, exposure or "
+            "focus, so the counts there may be far off.",
+            "Warning",
+        )

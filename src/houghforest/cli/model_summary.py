@@ -46,16 +46,13 @@ def _print_accuracies(model: Segmenter) -> None:
 
 def _print_precisions(model: Detector) -> None:
     rows = [
-        [name, f"{estimate.objects:,}", f"{model.thresholds[name]:.2f}"]
-        + (
-            ["too few to estimate", ""]
-            if estimate.ap50 is None
-            else [console.percent(estimate.ap50), console.percent(estimate.ap)]
-        )
+        [name, f"{estimate.objects:,}", f"{model.thresholds[name]:.2f}", *_scores(model, name)]
         for name, estimate in model.summary.estimates.items()
     ]
-    console.table(["class", "objects", "threshold", "AP50", "AP"], rows)
-    console.say("AP is in percent, estimated on each training image by trees that did not see it.")
+    console.table(["class", "objects", "threshold", "AP50", "AP", "count error"], rows)
+    console.say(
+        "In percent, from trees that did not see each image, with 95% intervals for new images."
+    )
     facts = model.describe()
     for remark in *_on_dots(facts), *_on_regions(facts["regions"]), *model.summary.notes:
         console.say(remark)
@@ -70,6 +67,17 @@ def _on_dots(facts: dict[str, Any]) -> Iterator[str]:
         source = "learned regions" + (f" for {drawn:,}, and {source} for the rest" * (drawn < dots))
     yield f"{console.plural(dots, 'dot')} got a size from {source}."
     yield "Dots are judged by distance: AP50 asks for a centre within the object's radius."
+
+
+def _scores(model: Detector, name: str) -> list[str]:
+    _, ap50, ap = model.summary.estimates[name]
+    if ap50 is None or ap is None:
+        return ["too few to estimate", "", ""]
+    if not (expected := model.summary.expectations.get(name)):
+        return [console.percent(ap50), console.percent(ap), ""]
+    pairs = (ap50, expected.ap50), (ap, expected.ap)
+    ranges = (f"{100 * x:.0f} ({100 * low:.0f} to {100 * high:.0f})" for x, (low, high) in pairs)
+    return [*ranges, f"{100 * expected.count_error:.0f}"]
 
 
 def _on_regions(regions: dict[str, Any] | None) -> Iterator[str]:

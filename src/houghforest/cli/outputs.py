@@ -122,7 +122,8 @@ class Outputs:
                 from houghforest.io.tables import count_table
 
                 timed = any(is_video(file.path) for file in files)
-                count = stack.enter_context(count_table(self.counts, classes, guard, timed))
+                marked = job.model.model.familiarity is not None
+                count = stack.enter_context(count_table(self.counts, classes, guard, timed, marked))
                 writers.append(
                     (self.counts, lambda one: count(one.image.name, one.found, one.image.frame))
                 )

@@ -187,16 +187,20 @@ def _report(say: Callable[[str], None], results: Iterable["Finding"], write: Wri
     say = writing_to("the standard output")(say)
     totals: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
+    unfamiliar = 0
     for finding in results:
         write(finding)
         counts, scale = finding.found.counts, finding.found.scale or 1
         remark = "" if USUAL_SCALES[0] <= scale <= USUAL_SCALES[1] else f" (at scale {scale:.3g})"
+        if finding.found.unfamiliar:
+            remark, unfamiliar = f"{remark} (unfamiliar)", unfamiliar + 1
         say(f"{finding.image.name}: {_listed(counts)}{remark}")
         totals.update(counts)
         kinds["frame" if finding.image.frame else "image"] += 1
     if kinds.total() > 1:
         searched = " and ".join(console.plural(count, kind) for kind, count in kinds.items())
         say(f"Total in {searched}: {_listed(totals)}")
+    console.warn_of_unfamiliar(unfamiliar)
     return kinds.total()
 
 

@@ -41,6 +41,7 @@ class Count:
         known: The others whose labels are taken as they are, such as training images.
         waiting: The label files of the sample that are still to be checked.
         folders: The `found` and `total` of each class, for each folder of images.
+        unfamiliar: The names of the images that are unlike those of training.
     """
 
     images: int
@@ -50,6 +51,7 @@ class Count:
     classes: Mapping[str, Total]
     folders: Mapping[str, Mapping[str, Total]]
     waiting: Sequence[Path] = ()
+    unfamiliar: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -86,7 +88,9 @@ class Count:
                 zip(names, map(Total, *np.array(sums, int).tolist()), strict=True)
             )
         images, tiles = len({unit.image for unit in units}), sum(unit.is_tile for unit in units)
-        return cls(images, tiles, len(sample), len(truth) - len(sample), classes, folders, waiting)
+        odd = list(dict.fromkeys(unit.image.name for unit in units if unit.found.unfamiliar))
+        checked = len(sample), len(truth) - len(sample)
+        return cls(images, tiles, *checked, classes, folders, waiting, odd)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as `count --json` prints it."""

@@ -28,6 +28,7 @@ class Detections:
         size: The image's width and height; `(0, 0)` for labels whose image is absent and unsized.
         outlines: One for each object, `None` where it has only a box.
         scale: The size at which a model sought objects, as a multiple of their size in training.
+        unfamiliar: Whether a model found the image unlike those that it was trained on.
         dots: `(n, 2)` the point of each object that is labelled by one, and NaN for the others.
             Its box has no size, unless training or scoring has given it one.
     """
@@ -39,6 +40,7 @@ class Detections:
     size: tuple[int, int]
     outlines: Sequence[Outline | None] | None = None
     scale: float | None = None
+    unfamiliar: bool | None = None
     dots: Floats | None = None
 
     def __len__(self) -> int:

@@ -104,7 +104,8 @@ class TokenFeatures(Features):
         features = self.projection(tokens)
         if self.depth:
             features = np.dstack([features, self.depth.cells(view)])
-        return Grid(features, view.pixels, view.valid)
+        gist = tokens[..., -self.backbone.release.width :][view.valid].sum(0, np.float32)
+        return Grid(features, view.pixels, view.valid, gist=gist / (np.linalg.norm(gist) + 1e-9))
 
 
 def _first_collages(training: TrainingSet, views: Sequence[View]) -> range:

@@ -32,8 +32,10 @@ class Result(NamedTuple):
         return list(zip(self.found.class_name, boxes, confidences, strict=True))
 
     def circumstances(self) -> dict[str, Any]:
-        """The scale at which the image was searched and, in a video, where it stands."""
+        """The scale at which the image was searched, whether it is unfamiliar, and its frame."""
         facts = {} if self.found.scale is None else {"scale": round(self.found.scale, 4)}
+        if self.found.unfamiliar is not None:
+            facts["unfamiliar"] = self.found.unfamiliar
         if frame := self.image.frame:
             facts |= {"frame": frame[0], "seconds": round(frame[1], 3)}
         return facts

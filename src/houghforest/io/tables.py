@@ -34,17 +34,19 @@ def parse_pixel_size(text: str) -> PixelSize:
 
 @contextmanager
 def count_table(
-    path: Path, classes: Sequence[str], guard: Guard, timed: bool = False
+    path: Path, classes: Sequence[str], guard: Guard, timed: bool = False, marked: bool = False
 ) -> Iterator[Callable[..., None]]:
     """Gives `add(image_name, found)`: a row for the image, with a column for each class.
 
     A `timed` table has two more columns, for a third argument: a video frame's number and time.
+    A `marked` one ends in a column that is 1 for an unfamiliar image.
     """
     with _rows(path, guard) as write:
-        write(["image", *["frame", "seconds"] * timed, *classes])
+        write(["image", *["frame", "seconds"] * timed, *classes, *["unfamiliar"] * marked])
 
         def add(image: str, found: Detections, frame: tuple[int, float] | None = None) -> None:
-            write([image, *(frame or ["", ""] * timed), *found.counts.values()])
+            mark = [int(bool(found.unfamiliar))] * marked
+            write([image, *(frame or ["", ""] * timed), *found.counts.values(), *mark])
 
         yield add
 

@@ -20,7 +20,9 @@ from houghforest.stages import Features, Head, Proposer
 from houghforest.tiling.tiles import Tiling
 from houghforest.tiling.zooms import Zooms
 from houghforest.training.calibration import Calibration
+from houghforest.training.familiarity import Familiarity
 from houghforest.training.images import TrainingImages, require_objects
+from houghforest.training.lookalikes import lookalikes
 from houghforest.training.summary import summarise
 from houghforest.training.training_set import OutOfFold, TrainingSet
 from houghforest.training.unlabelled import unlabelled_objects
@@ -37,9 +39,11 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     tiling, features, training = extract_features(dataset, chosen, runtime, random, windows)
     images = training.images
 
+    unlabelled = lookalikes(training)
+    training = _ignoring(training, unlabelled)
     proposer, heads, found = train_stages(method, training, runtime, random)
     matches = training.matches(found, method.suppression)
-    if unlabelled := unlabelled_objects(matches):
+    if not unlabelled and (unlabelled := unlabelled_objects(matches)):
         training = _ignoring(training, unlabelled)
         proposer, heads, found = train_stages(method, training, runtime, random)
         matches = training.matches(found, method.suppression)
@@ -71,8 +75,9 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         zooms=Zooms.learn(images.objects, tiling, method.zoom_cells / features.cost),
         outliner=outliner,
         regions=regions,
+        familiarity=Familiarity.learn(training),
         record=images.record(training.symmetry),
-        summary=summarise(training, matches, unlabelled),
+        summary=summarise(training, matches, unlabelled, thresholds[images.class_ids]),
     )
 
 
@@ -117,4 +122,4 @@ def _ignoring(training: TrainingSet, areas: Mapping[int, Floats]) -> TrainingSet
     samples = list(training.images.dataset)
     for image, more in areas.items():
         samples[image] = replace(samples[image], ignore=np.vstack([samples[image].ignore, more]))
-    return training.relabelled(samples)
+    return training.relabelled(samples) if areas else training

@@ -19,6 +19,7 @@ from houghforest.tiling.suppression import Suppression
 from houghforest.tiling.tiles import Tiling
 from houghforest.tiling.zooms import Zooms
 from houghforest.training.calibration import Calibration
+from houghforest.training.familiarity import Familiarity
 from houghforest.training.record import TrainingRecord
 from houghforest.training.summary import Summary
 
@@ -30,9 +31,10 @@ def last_calibration(first: Calibration, regions: LearnedRegions | None) -> Cali
 
 @stored(
     "settings method classes category_ids thresholds class_ids intensity tiling features proposer "
-    "heads suppression calibration zooms outliner regions record summary",
+    "heads suppression calibration zooms outliner regions familiarity record summary",
     "detector",
     regions=None,
+    familiarity=None,
 )
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -62,6 +64,7 @@ class Model:
     zooms: Zooms | Rescan | None
     outliner: Outliner | None
     regions: LearnedRegions | None
+    familiarity: Familiarity | None
     record: TrainingRecord
     summary: Summary
 

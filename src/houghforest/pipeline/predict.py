@@ -23,10 +23,13 @@ def predict(
     scale = choose_scale([search], stated)
     # A tile's features are dropped as it passes. What is kept is smaller than its pixels.
     regions, results = model.regions and model.regions.on(search.picture, scale or 1, runtime), []
+    familiarity, measures = model.familiarity, []
     for result in search.results(search.tiles(scale)):
         results.append(outliner.condense(result) if outliner else result)
         if regions and result.tile.zoom == 1:
             regions.note(result)
+        if familiarity and (result.tile.zoom, result.tile.level) == (1, 0):
+            measures.append(familiarity.measure(result.grid))
     found = model.detections(results, raster.size)
     if regions:
         found = regions.select(found)
@@ -42,8 +45,9 @@ def predict(
     order = np.argsort(-found.confidence, kind="stable")
     found = found[order[found.confidence[order] >= least[found.class_id[order]]]]
     outlines = [mask and _with_data(mask, raster) for mask in found.crops] if masks else None
-    class_id = model.class_ids[found.class_id]
-    return replace(found, class_id=class_id, classes=model.classes, outlines=outlines, scale=scale)
+    found = replace(found, class_id=model.class_ids[found.class_id], classes=model.classes)
+    unfamiliar = familiarity.is_unfamiliar(measures) if familiarity else None
+    return replace(found, outlines=outlines, scale=scale, unfamiliar=unfamiliar)
 
 
 def _with_data(mask: Crop, raster: Raster) -> Crop:

@@ -41,7 +41,8 @@ def draw(raster: Raster, found: Detections, numbers: bool = False) -> Array:
     counts = [(f"{name} {n}", class_colour(i)) for i, (name, n) in enumerate(found.counts.items())]
     if len(counts) > len(pictures.PALETTE):
         counts = [each for each, n in zip(counts, found.counts.values(), strict=True) if n]
-    return pictures.with_caption(canvas, counts)
+    warning = [("UNFAMILIAR IMAGE", pictures.INK)] if found.unfamiliar else []
+    return pictures.with_caption(canvas, warning + counts)
 
 
 def overlay(image: ImageLike, found: Detections, *, numbers: bool = False) -> Image.Image:

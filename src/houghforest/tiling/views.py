@@ -71,12 +71,14 @@ class Grid:
         pixels: The view's, for placing edges more finely than cells.
         valid: `(rows, columns)`, false for cells without data.
         channels: Of classic features, what their patches are read from; otherwise empty.
+        gist: Of a network's features, the mean token before it is shortened; otherwise empty.
     """
 
     features: Floats
     pixels: Array
     valid: Bools
     channels: Array = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
+    gist: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     @staticmethod
     def blank(width: int) -> "Grid":

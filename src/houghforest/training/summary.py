@@ -1,5 +1,6 @@
 """What training has to say about its own result."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
+from houghforest.metrics.counting import count
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.overlap import best_overlap, overlapping
 from houghforest.metrics.precision import curves
@@ -15,7 +17,13 @@ from houghforest.storage.schema import stored
 from houghforest.training.folds import NO_FOLD
 from houghforest.training.training_set import TrainingSet
 
-LEAST_OBJECTS = 5
+LEAST_OBJECTS, LEAST_IMAGES = 5, 3
+"""A class with fewer, or in fewer unrelated images, gets no estimate."""
+
+IMAGE_DOUBT, ENSEMBLE_GAIN = 0.3, 0.25
+"""Objects of one image are alike, so an image adds this much of an object's variance. And out of
+fold a third of the model speaks, so the whole may mend this share of its errors."""
+
 POOR = 0.5
 SURE, LOST = 0.7, 0.02
 MOST_SUSPECTS = 200
@@ -28,6 +36,15 @@ class Estimate(NamedTuple):
     objects: int
     ap50: float | None
     ap: float | None
+
+
+@stored("ap50 ap count_error")
+class Expectation(NamedTuple):
+    """For new images like those of training: 95% intervals, and the out-of-fold count error."""
+
+    ap50: tuple[float, float]
+    ap: tuple[float, float]
+    count_error: float
 
 
 @stored("image xyxy doubt class_name confidence")
@@ -44,7 +61,7 @@ class Suspect(NamedTuple):
     confidence: float
 
 
-@stored("estimates notes suspects", "summary")
+@stored("estimates notes suspects expectations", "summary", expectations={})
 @dataclass(frozen=True)
 class Summary:
     """The estimates by class, remarks for the user, and labels worth a second look."""
@@ -52,21 +69,35 @@ class Summary:
     estimates: dict[str, Estimate]
     notes: tuple[str, ...]
     suspects: tuple[Suspect, ...]
+    expectations: dict[str, Expectation]
 
 
 def summarise(
-    training: TrainingSet, verdicts: Mapping[int, Matches], unlabelled: Mapping[int, Floats]
+    training: TrainingSet,
+    verdicts: Mapping[int, Matches],
+    unlabelled: Mapping[int, Floats],
+    thresholds: Floats,
 ) -> Summary:
     """From out-of-fold detections with calibrated confidences, and `unlabelled_objects`."""
     names, labels, matches = training.images.classes, training.images.labels, [*verdicts.values()]
     classes = np.concatenate([x.objects.class_id for x in labels])
     folds = np.concatenate([x.folds.at(boxes.centres(x.objects.xyxy)) for x in labels])
-    by_class, estimates, notes = curves(matches), {}, []
+    by_class, estimates, expectations, notes = curves(matches), {}, {}, []
+    counts = count(matches, dict(zip(names, thresholds, strict=True)))
+    groups = [training.images.dataset[image].group or image for image in verdicts]
     for class_id, name in enumerate(names):
         own = classes == class_id
-        held_out = own.sum() >= LEAST_OBJECTS and NO_FOLD not in folds[own] and name in by_class
+        labelled = counts.of(name).labelled[:, 0] if name in by_class else np.zeros(0, int)
+        images = len({groups[i] for i in np.flatnonzero(labelled)})
+        held_out = (
+            own.sum() >= LEAST_OBJECTS and images >= LEAST_IMAGES and NO_FOLD not in folds[own]
+        )
         scores = (by_class[name].ap50, by_class[name].ap) if held_out else (None, None)
         estimates[name] = Estimate(int(own.sum()), *scores)
+        if held_out:
+            trials = 1 / (1 / labelled.sum() + IMAGE_DOUBT / images)
+            ap50, ap = (_interval(x, trials) for x in (by_class[name].ap50, by_class[name].ap))
+            expectations[name] = Expectation(ap50, ap, counts.of(name).error)
         if held_out and by_class[name].ap50 < POOR:
             notes.append(f"{name} is found poorly: {_cause(training, matches, class_id)}.")
     if missing := sum(map(len, unlabelled.values())):
@@ -77,7 +108,15 @@ def summarise(
     none = boxes.as_boxes()
     suspects = [x for i, m in verdicts.items() for x in _suspects(m, unlabelled.get(i, none))]
     suspects.sort(key=lambda s: -(SURE - s.confidence if s.kind == "not found" else s.confidence))
-    return Summary(estimates, tuple(notes), tuple(suspects[:MOST_SUSPECTS]))
+    return Summary(estimates, tuple(notes), tuple(suspects[:MOST_SUSPECTS]), expectations)
+
+
+def _interval(score: float, trials: float) -> tuple[float, float]:
+    """Wilson's, as if the score were a share of so many independent trials."""
+    spread = 1.96**2 / trials
+    centre, half = score + spread / 2, math.sqrt(spread * (score * (1 - score) + spread / 4))
+    low, high = (centre - half) / (1 + spread), (centre + half) / (1 + spread)
+    return round(float(low), 3), round(float(high + ENSEMBLE_GAIN * (1 - high)), 3)
 
 
 def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -> str:
@@ -85,7 +124,7 @@ def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -
     labels = [objects[objects.class_id == class_id] for objects in training.images.objects]
     finest = (training.tiling.tiles(x.size)[0].to_cells(x.xyxy) for x in labels if len(x))
     cells = [np.sqrt(boxes.areas(xyxy)) for xyxy in finest]
-    count = sum(map(len, labels))
+    total = sum(map(len, labels))
     errors = []
     for m in matches:
         truth = m.sample.objects
@@ -94,14 +133,14 @@ def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -
         kind = np.select([m.hit, same > 0.1, nearest > 0.4], [0, 1, 2], 3)
         errors.append(np.c_[m.found.confidence, kind][m.judged & (m.found.class_id == class_id)])
     ranked = np.concatenate(errors)
-    strongest = ranked[np.argsort(-ranked[:, 0])[:count], 1].astype(int)
+    strongest = ranked[np.argsort(-ranked[:, 0])[:total], 1].astype(int)
     _, loose, confused, stray = np.bincount(strongest, minlength=4)
     if np.median(np.concatenate(cells)) < 1.5:
         return "its objects are very small; use sharper images, or a model for this class alone"
     if confused > max(loose, stray):
         return "it is mistaken for other classes; check its labels, and add examples of both"
-    if count < 30:
-        return f"it has only {count} examples; label more, in varied images"
+    if total < 30:
+        return f"it has only {total} examples; label more, in varied images"
     if loose > stray:
         return "its boxes are found in part or merged; check that all are drawn the same way"
     return (
