@@ -108,6 +108,7 @@ def read(export, listed, kinds):
         cvat('<skeleton label="cat"><points points="60,40"/></skeleton>'),
         voc("<point><x>60</x><y>40</y></point>"),
         label_studio(x=60, y=50, width=0.4),
+        label_studio(x=60, y=50, width=0.4, rotation=0, type="keypointlabels"),
         via(name="point", cx=60, cy=40),
         geojson("MultiPoint", [[60, 40]]),
         imagej(ROI_TYPE.POINT, [[60, 40]]),

@@ -79,6 +79,19 @@ def test_points_on_the_map_are_dots_of_the_image_under_them(tmp_path):
     assert [s.objects.points[-1].tolist() for s in read_dataset(tmp_path)] == [[10, 8], [20, 4]]
 
 
+def test_points_that_are_written_on_the_map_read_back_in_place(tmp_path):
+    save_image(tmp_path / "a.tif", WEST)
+    (image,), classes = find_images([tmp_path]), ("ash",)
+    found = Detections(
+        np.array([[4.0, 6, 16, 10]]), np.zeros(1, int), np.ones(1), classes, (40, 40)
+    )
+    with open_writer(tmp_path / "a.geojson", [image], classes, points=True) as write:
+        write(image, found)
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert feature["geometry"] == {"type": "Point", "coordinates": [WEST + 5, NORTH - 4]}
+    assert read_dataset(tmp_path)[0].objects.dots.tolist() == [[10, 8]]
+
+
 def test_one_layer_labels_each_image_that_it_lies_over(tmp_path):
     for number in range(3):
         save_image(tmp_path / f"{number}.tif", WEST + 80 * number)

@@ -95,7 +95,7 @@ def _on_regions(regions: dict[str, Any] | None) -> Iterator[str]:
         outlines = console.plural(regions["outlines"], "outline")
         yield f"Learned regions draw the masks, as taught by {outlines} of your labels."
     elif regions["masks"]:
-        yield "Learned regions draw the masks, as taught by your boxes."
+        yield "Learned regions draw the masks, as taught by the boxes."
     else:
         yield "Learned regions did not fit your labels, so masks are drawn without them."
 

@@ -58,7 +58,7 @@ def _tile(sample: Sample) -> Array:
     for box in sample.ignore:
         pictures.frame(canvas, box * zoom, GREY, 1)
     # A dot becomes a small square.
-    shown = np.where(found.is_dot[:, None], found.as_dots(1.5 / zoom).xyxy, found.xyxy)
+    shown = np.where(found.is_dot[:, None], found.as_dots(3 / zoom).xyxy, found.xyxy)
     for box, class_id, crowd in zip(shown, found.class_id, sample.crowd, strict=True):
         pictures.frame(canvas, box * zoom, GREY if crowd else class_colour(class_id), 1)
     strip = np.full((LINE_HEIGHT, TILE, 3), PAPER, np.uint8)

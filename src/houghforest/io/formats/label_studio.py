@@ -183,7 +183,7 @@ def _add(sheet: Sheet, region: Region) -> None:
             sheet.add_polygons(name, [turned(ring, ring[0], degrees)])
         else:
             sheet.add_box(name, [*ring[0], *ring[2]])
-    elif "x" in region and "rotation" not in region:
+    elif "x" in region and ("rotation" not in region or "keypoint" in str(region.get("type"))):
         sheet.add_dots(name, numbers("x", "y") * percent)
     else:
         sheet.add_unread(name, str(region.get("type", "region")))
