@@ -26,7 +26,7 @@ TIMES = {"training": "train", "boxes": "predict", "masks": "with masks"}
 def splits(name: str, limit: int | None, held_back: bool) -> tuple[hf.Dataset, hf.Dataset]:
     """The images to train on and the images to score on."""
     train = common.read_split(name, "train")
-    count = limit or (common.FEW if name in common.FEW_SHOT_SETS else len(train))
+    count = limit or (common.FEW if name in common.TWELVE else len(train))
     if not held_back:
         return train[:count], common.read_split(name, "test")
     count = min(count, len(train) - min(MOST_HELD_BACK, len(train) // 3))

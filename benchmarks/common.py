@@ -28,6 +28,9 @@ TESTED = 30
 """The test images of the studies that train many models."""
 
 FEW_SHOT_SETS = ("pennfudan", "bccd", "dsb2018", "deeppcb", "nwpu_vhr10", "aquarium")
+"""The sets with a hundred training images or more."""
+
+TWELVE = (*FEW_SHOT_SETS, "facades", "tomato", "grapes", "kangaroo", "agar", "magnetic_tile")
 """The sets that are reported from `FEW` images. The literature's sets use their whole split."""
 
 

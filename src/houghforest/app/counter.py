@@ -57,7 +57,7 @@ class Counter:
             raise InputError("nothing is counted yet")
         folder, classes = self._folder / RESULTS_FOLDER, found[0].found.classes
         if what == "counts":
-            with count_table(path := folder / "counts.csv", classes, Guard(), False) as add:
+            with count_table(path := folder / "counts.csv", classes, Guard(), marked=True) as add:
                 for one in found:
                     add(one.image.name, one.found, None)
         elif what == "measurements":

@@ -231,7 +231,7 @@ def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
         sides, place = ["image_width", "image_height"], ["x", "y"]
     else:
         sides, place = ["width", "height"], ["xmin", "ymin", "xmax", "ymax"]
-    table.writerow(["filename", *sides, "class", *place, "confidence", "scale"])
+    table.writerow(["filename", *sides, "class", *place, "confidence", "scale", "unfamiliar"])
 
     def write(result: Result) -> None:
         image = [as_text(result.image.name), *result.found.size]
@@ -239,7 +239,8 @@ def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
             [*image, as_text(name), *([*box[:2], "", ""] if is_dot else box)[: len(place)], score]
             for (name, box, score), is_dot in zip(result.rows(), result.found.is_dot, strict=True)
         ]
-        scale = result.circumstances().get("scale", "")
-        table.writerows([*row, scale] for row in rows or [image + [""] * (len(place) + 2)])
+        facts = result.circumstances()
+        remarks = facts.get("scale", ""), int(facts["unfamiliar"]) if "unfamiliar" in facts else ""
+        table.writerows([*row, *remarks] for row in rows or [image + [""] * (len(place) + 2)])
 
     yield write
