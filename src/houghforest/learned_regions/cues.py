@@ -145,10 +145,8 @@ def _from_other_masks(masks: Masks, cues: dict[str, Floats]) -> dict[str, Floats
     within = _shares_within(masks.xyxy, masks.points)
     areas = (cues["fill"] * boxes.areas(masks.xyxy) + 1e-6).astype(np.float32)
     shared = np.where(areas[:, None] < areas, within * areas[:, None], within.T * areas)
-    overlap, other = (
-        shared / (areas[:, None] + areas - shared),
-        masks.prompt[:, None] != masks.prompt,
-    )
+    overlap = shared / (areas[:, None] + areas - shared)
+    other = masks.prompt[:, None] != masks.prompt
     good, close = cues["quality"] * cues["presence"], np.square(np.square(overlap))
     agreeing, parts = (((x > 0.8) & other).sum(1) for x in (overlap, within.T))
     result = {

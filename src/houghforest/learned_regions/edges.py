@@ -47,10 +47,8 @@ class EdgeBlend:
 
         def loss(values: Floats) -> tuple[float, Floats]:
             weights, margins = unpack(values)
-            share, move = (
-                sigmoid(guess + terms @ weights).reshape(-1, 4),
-                offered + margins[classes],
-            )
+            share = sigmoid(guess + terms @ weights).reshape(-1, 4)
+            move = offered + margins[classes]
             error = share * move - wanted
             size = np.hypot(error, SLACK)
             slope = 4 * worth[:, None] * error / size / (TOLERANCE + size) * share

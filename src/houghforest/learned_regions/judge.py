@@ -26,7 +26,7 @@ PROBE_GAIN, PROBE_RIDGE, PROBE_BALANCE = 5.0, 0.5, 0.8
 CLASSES_A_BOX, LEAST_SHARE, LEAST_SCORE = 3, 0.03, 0.002
 
 
-class Lessons(NamedTuple):
+class LabelledRegions(NamedTuple):
     """Regions, and for each the label that it is most like.
 
     Attributes:
@@ -38,8 +38,8 @@ class Lessons(NamedTuple):
     class_id: Ints
     worth: Floats
 
-    def only(self, rows: Bools) -> "Lessons":
-        return Lessons(self.regions.only(rows), *(field[rows] for field in self[1:]))
+    def only(self, rows: Bools) -> "LabelledRegions":
+        return LabelledRegions(self.regions.only(rows), *(field[rows] for field in self[1:]))
 
     def edges(self) -> EdgeBlend:
         some = self.only(self.worth > 0)
@@ -49,7 +49,7 @@ class Lessons(NamedTuple):
 @stored("edges linear forest leaves probe")
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """A region's fit is the mean of a logistic regression and of a forest that also sees that.
+    """A region's fit comes from a logistic regression, a forest that also sees that, and the guess.
 
     Attributes:
         linear: `(CUES + 3,)`. The last is a bias.
@@ -64,24 +64,21 @@ class Judge:
     probe: Floats
 
     @classmethod
-    def train(cls, lessons: Lessons, seen: float, random: np.random.Generator) -> "Judge":
-        """`seen` is the lessons' share of all training objects, by which the probe is trusted."""
-        edges, lessons = (
-            lessons.edges(),
-            lessons.only(random.permutation(len(lessons.worth)) < MOST_ROWS),
-        )
-        xyxy = edges(lessons.regions)
-        rows = _rows(lessons.regions, xyxy)
-        fit = np.interp(boxes.paired_iou(xyxy, lessons.xyxy), FIT_RANGE, (0, 1))
+    def train(cls, labelled: LabelledRegions, seen: float, random: np.random.Generator) -> "Judge":
+        """`seen` is the regions' share of all training objects, by which the probe is trusted."""
+        edges = labelled.edges()
+        labelled = labelled.only(random.permutation(len(labelled.worth)) < MOST_ROWS)
+        xyxy = edges(labelled.regions)
+        rows = _rows(labelled.regions, xyxy)
+        fit = np.interp(boxes.paired_iou(xyxy, labelled.xyxy), FIT_RANGE, (0, 1))
         linear = _regress(rows, fit)
         table, targets = _with_chance(rows, linear), Targets.of(np.ones(len(fit)), fit[:, None])
         bags = random.integers(len(fit), size=(TREES, min(len(fit), BAG)))
         forest = Forest.join([grow(table, targets, bag, GROWTH, random) for bag in bags])
         reached = forest.leaves(table, np.arange(len(fit))).ravel()
-        sums, counts = (
-            np.bincount(reached, x, forest.leaf_count) for x in (fit.repeat(TREES), None)
-        )
-        probe = (seen * PROBE_GAIN * _probe(lessons, fit)).astype(np.float32)
+        sums = np.bincount(reached, fit.repeat(TREES), forest.leaf_count)
+        counts = np.bincount(reached, minlength=forest.leaf_count)
+        probe = (seen * PROBE_GAIN * _probe(labelled, fit)).astype(np.float32)
         return cls(edges, linear, forest, sums / counts.clip(1), probe)
 
     def __call__(self, regions: Regions) -> Candidates:
@@ -125,10 +122,10 @@ def _regress(rows: Floats, fit: Floats) -> Floats:
     return np.r_[weights[:-1] / spread, weights[-1] - weights[:-1] / spread @ mean]
 
 
-def _probe(lessons: Lessons, fit: Floats) -> Floats:
+def _probe(labelled: LabelledRegions, fit: Floats) -> Floats:
     """Ridge regression on the good regions, with the classes weighted almost equally."""
-    tokens, classes = lessons.regions.tokens[fit > 0], lessons.class_id[fit > 0]
-    weights, count = fit[fit > 0], lessons.regions.support.shape[1]
+    tokens, classes = labelled.regions.tokens[fit > 0], labelled.class_id[fit > 0]
+    weights, count = fit[fit > 0], labelled.regions.support.shape[1]
     if len(np.unique(classes)) < 2:
         return np.zeros((tokens.shape[1], count))
     weights = weights / np.bincount(classes, weights)[classes].clip(1) ** PROBE_BALANCE

@@ -99,11 +99,8 @@ class PromptedOutliner:
         sums = np.tile(ELLIPSE_WORTH * ellipse(), (class_count, 1, 1))
         counts = np.full(class_count, ELLIPSE_WORTH, np.float32)
         for sketch, outline in sketches:
-            mask, worth = (
-                (_covered(sketch.lattice, outline), 1)
-                if outline
-                else (sketch.mixed > 0, sketch.fit**4)
-            )
+            mask = _covered(sketch.lattice, outline) if outline else sketch.mixed > 0
+            worth = 1 if outline else sketch.fit**4
             sums[sketch.class_id] += worth * shape_lattice(sketch.box).resample(
                 mask, sketch.lattice
             )
@@ -145,11 +142,9 @@ class PromptedOutliner:
         shape = lattice.resample(self.shapes[class_id], shape_lattice(box))
         pairs = zip(lattice.centres(), boxes.centres(box), boxes.sides(box), strict=True)
         across, down = (2 * np.abs(x - centre) / side - 1 for x, centre, side in pairs)
-        beyond, one, soft = (
-            np.maximum(down[:, None], across),
-            np.ones_like(mixed),
-            np.tanh(mixed / 2),
-        )
+        beyond = np.maximum(down[:, None], across)
+        one = np.ones_like(mixed)
+        soft = np.tanh(mixed / 2)
         blurred = cv2.GaussianBlur(soft, (0, 0), max(lattice.size) / 20)
         edge = beyond.clip(0), beyond.clip(-0.2, 0), np.tanh(20 * beyond)
         trust = [(x - 0.8) * layer for x in (fit, quality) for layer in (one, mixed, shape)]

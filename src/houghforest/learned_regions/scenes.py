@@ -12,7 +12,7 @@ from houghforest.data import Crop, Detections, Sample, boxes
 from houghforest.data.arrays import Bools, Ints
 from houghforest.learned_regions.cues import Regions
 from houghforest.learned_regions.evidence import Cells
-from houghforest.learned_regions.judge import Lessons
+from houghforest.learned_regions.judge import LabelledRegions
 from houghforest.learned_regions.outliner import Sketch
 from houghforest.learned_regions.prompter import Encoded, Prompter
 from houghforest.learned_regions.selection import (
@@ -36,7 +36,10 @@ OBJECT_COST = 0.04
 """What the prompts for one object cost, as a share of encoding a usual window."""
 
 MOST_COST = 20
+"""Of one image, in usual windows."""
+
 SAME_OBJECT = 0.55
+"""From this IoU with a label, a region or its detection teaches about edges."""
 
 
 class Scene(NamedTuple):
@@ -85,11 +88,11 @@ class Plan(NamedTuple):
         return sum(x.cost for x in self.windows) + OBJECT_COST * self.found.confidence.sum()
 
 
-class Study(NamedTuple):
-    """What SAM made of a plan. `judged` are the regions that the labels have a say on."""
+class SceneRegions(NamedTuple):
+    """What SAM made of a plan. `judged` marks the regions that the labels have a say on."""
 
     plan: Plan
-    lessons: Lessons | None
+    labelled: LabelledRegions | None
     folds: Ints
     judged: Bools
     sketches: list[tuple[Sketch, Crop | None]]
@@ -131,13 +134,13 @@ def _plan(image: int, scene: Scene, zoom: float, most: float, random: Generator)
 
 def draw_regions(
     scene: Scene, plan: Plan, random: Generator, sketches: int, sam: Sam, runtime: Runtime
-) -> Study:
+) -> SceneRegions:
     prompter, labels = Prompter(sam, scene.picture(), runtime), plan.truth.objects
     prompter.windows, tiles = plan.windows, [Cells.of(result) for result in scene.results]
     parts = list(regions_in(prompter, plan.found, tiles, lambda regions: regions))
     sketched = _sketches(scene, prompter, plan, sketches, random)
     if not parts:
-        return Study(plan, None, np.zeros(0, int), np.zeros(0, bool), sketched)
+        return SceneRegions(plan, None, np.zeros(0, int), np.zeros(0, bool), sketched)
     regions = Regions.join(parts)
     (own, first), (other, second) = (best_overlap(x, labels.xyxy) for x in regions[:2])
     overlap, label = np.maximum(own, other), np.where(own > other, first, second)
@@ -147,8 +150,8 @@ def draw_regions(
     ignored = share_within(regions.xyxy, plan.truth.ignore) >= IGNORED_SHARE
     judged = (overlap > SAME_OBJECT) | ~ignored
     folds = scene.folds.at(boxes.centres(regions.detected))
-    return Study(
-        plan, Lessons(regions, xyxy[label], class_id[label], worth), folds, judged, sketched
+    return SceneRegions(
+        plan, LabelledRegions(regions, xyxy[label], class_id[label], worth), folds, judged, sketched
     )
 
 

@@ -12,14 +12,10 @@ from houghforest.data import Crop, Detections, boxes
 from houghforest.data.arrays import Ints
 from houghforest.errors import InputWarning
 from houghforest.learned_regions.cues import Regions
-from houghforest.learned_regions.judge import Judge, Lessons
+from houghforest.learned_regions.judge import Judge, LabelledRegions
 from houghforest.learned_regions.outliner import PromptedOutliner, Sketch
-from houghforest.learned_regions.scenes import Plan, Scene, Study, draw_regions, plan_scenes
-from houghforest.learned_regions.selection import (
-    SUPPRESSION,
-    Selection,
-    choose,
-)
+from houghforest.learned_regions.scenes import Plan, Scene, SceneRegions, draw_regions, plan_scenes
+from houghforest.learned_regions.selection import SUPPRESSION, Selection, choose
 from houghforest.learned_regions.stage import LearnedRegions
 from houghforest.learned_regions.windows import least_zoom
 from houghforest.metrics.matching import Matches, match
@@ -30,7 +26,7 @@ from houghforest.tiling.results import Candidates
 from houghforest.training.calibration import Calibration
 from houghforest.training.folds import NO_FOLD
 
-MANY_IMAGES = 50
+MANY_IMAGES, MOST_GROWTH = 50, 4
 
 TRIAL, TRIAL_OBJECTS, TRIAL_GAIN = 0.25, 40, 0.005
 """Training stops after this share of its budget if, on that many objects or more, regions have not
@@ -40,6 +36,8 @@ LEAST_GAIN, FEW_OBJECTS = 0.005, 30
 """The AP that regions must add. With fewer objects that is mostly noise, so the IoU counts too."""
 
 SKETCHES = 160
+"""Masks are learned from this many objects of the trial, and up to as many of the rest."""
+
 LEAST_FIT = 0.6
 """Masks whose bounds overlap the labelled boxes less are not of the things that were labelled."""
 
@@ -64,69 +62,71 @@ def train_regions(
 ) -> tuple[LearnedRegions, dict[int, Matches]]:
     """The stage, and its own out-of-fold verdicts in the images where it has any.
 
-    `budget` is in usual windows. It grows up to four times where there are many images.
+    `budget` is in usual windows. It grows with the images past `MANY_IMAGES`.
     """
     labels = [scene.verdicts.sample.objects for scene in scenes.values()]
     sam, zoom = Sam(), least_zoom(labels, [scene.scale for scene in scenes.values()])
-    plans = plan_scenes(scenes, zoom, budget * np.clip(len(scenes) / MANY_IMAGES, 1, 4), random)
+    plans = plan_scenes(
+        scenes, zoom, budget * np.clip(len(scenes) / MANY_IMAGES, 1, MOST_GROWTH), random
+    )
     spent = np.cumsum([plan.cost for plan in plans])
     first = int(np.searchsorted(spent, TRIAL * budget)) + 1
 
-    def study(share: int, job: tuple[Plan, Generator]) -> Study:
+    def draw(share: int, job: tuple[Plan, Generator]) -> SceneRegions:
         return draw_regions(scenes[job[0].image], *job, -(-SKETCHES // share), sam, runtime.alone)
 
     jobs = list(zip(plans, random.spawn(len(plans)), strict=True))
-    studies = runtime.map(partial(study, first), jobs[:first], "Trying regions")
-    objects, tighter = _tightening(studies)
+    drawn = runtime.map(partial(draw, first), jobs[:first], "Trying regions")
+    objects, tighter = _tightening(drawn)
     selection, gain, verdicts = None, None, dict[int, Matches]()
     if objects < TRIAL_OBJECTS or tighter >= TRIAL_GAIN:
-        studies += runtime.map(partial(study, len(jobs)), jobs[first:], "Learning regions")
-        selection, gain, verdicts = _selection(studies, sum(map(len, labels)), runtime, random)
-        objects, tighter = _tightening(studies)
+        drawn += runtime.map(partial(draw, len(jobs)), jobs[first:], "Learning regions")
+        selection, gain, verdicts = _selection(drawn, sum(map(len, labels)), runtime, random)
+        objects, tighter = _tightening(drawn)
         if (gain or 0) + (tighter if objects < FEW_OBJECTS else 0) < LEAST_GAIN:
             selection, verdicts = None, {}
-    outliner = _outliner([x for study in studies for x in study.sketches], labels, random)
+    outliner = _outliner([x for scene in drawn for x in scene.sketches], labels, random)
     whole = {i: m for i, m in verdicts.items() if m.sample is scenes[i].verdicts.sample}
     return LearnedRegions(sam, zoom, selection, outliner, gain), whole
 
 
-def _joined(studies: Sequence[Study]) -> tuple[Lessons, Ints] | None:
-    """The judged lessons and their folds, if any region lies on an object."""
-    parts = [(x.lessons.only(x.judged), x.folds[x.judged]) for x in studies if x.lessons]
-    if not any(lessons.worth.any() for lessons, _ in parts):
+def _joined(drawn: Sequence[SceneRegions]) -> tuple[LabelledRegions, Ints] | None:
+    """The judged labelled and their folds, if any region lies on an object."""
+    parts = [(x.labelled.only(x.judged), x.folds[x.judged]) for x in drawn if x.labelled]
+    if not any(labelled.worth.any() for labelled, _ in parts):
         return None
-    regions, *rest = zip(*(lessons for lessons, _ in parts), strict=True)
+    regions, *rest = zip(*(labelled for labelled, _ in parts), strict=True)
     folds = np.concatenate([folds for _, folds in parts])
-    return Lessons(Regions.join(regions), *map(np.concatenate, rest)), folds
+    return LabelledRegions(Regions.join(regions), *map(np.concatenate, rest)), folds
 
 
-def _tightening(studies: Sequence[Study]) -> tuple[float, float]:
+def _tightening(drawn: Sequence[SceneRegions]) -> tuple[float, float]:
     """About how many objects were found, and what regions add to the IoU of their boxes."""
-    if not (joined := _joined(studies)):
+    if not (joined := _joined(drawn)):
         return 0, 0
-    lessons = joined[0].only(joined[0].worth > 0)
-    regions, trust = lessons.regions, lessons.regions.trust
+    labelled = joined[0].only(joined[0].worth > 0)
+    regions, trust = labelled.regions, labelled.regions.trust
     before, after = (
-        boxes.paired_iou(x, lessons.xyxy) for x in (regions.detected, lessons.edges()(regions))
+        boxes.paired_iou(x, labelled.xyxy) for x in (regions.detected, labelled.edges()(regions))
     )
-    return float(lessons.worth.sum()), float(trust @ (after - before) / (trust.sum() + 1e-9))
+    return float(labelled.worth.sum()), float(trust @ (after - before) / (trust.sum() + 1e-9))
 
 
 def _selection(
-    studies: Sequence[Study], objects: int, runtime: Runtime, random: Generator
+    drawn: Sequence[SceneRegions], objects: int, runtime: Runtime, random: Generator
 ) -> tuple[Selection | None, float | None, dict[int, Matches]]:
     """With what it adds to the AP, and its verdicts; both out of fold."""
-    if not (joined := _joined(studies)):
+    if not (joined := _joined(drawn)):
         return None, None, {}
-    (lessons, folds), plans = joined, [study.plan for study in studies]
+    (labelled, folds), plans = joined, [scene.plan for scene in drawn]
     seen = sum(np.count_nonzero(~plan.truth.crowd) for plan in plans) / objects
-    blind = [x for x in np.unique(folds) if x != NO_FOLD and lessons.worth[folds != x].any()]
+    blind = [x for x in np.unique(folds) if x != NO_FOLD and labelled.worth[folds != x].any()]
     subsets = {fold: folds != fold for fold in blind} | {NO_FOLD: np.ones(len(folds), bool)}
     jobs = list(zip(subsets.values(), random.spawn(len(subsets)), strict=True))
-    trained = runtime.map(lambda job: Judge.train(lessons.only(job[0]), seen, job[1]), jobs)
+    trained = runtime.map(lambda job: Judge.train(labelled.only(job[0]), seen, job[1]), jobs)
     judges = dict(zip(subsets, trained, strict=True))
 
-    matches = runtime.map(partial(_verdicts, judges), studies)
+    matches = runtime.map(partial(_verdicts, judges), drawn)
     before = [match(plan.found, plan.truth) for plan in plans]
     gain = average_precision(matches)[1] - average_precision(before)[1]
     calibration = Calibration.learn(matches, len(plans[0].found.classes))
@@ -135,16 +135,14 @@ def _selection(
     return Selection(judges[NO_FOLD], SUPPRESSION, calibration), round(gain, 4), verdicts
 
 
-def _verdicts(judges: Mapping[int, Judge], study: Study) -> Matches:
+def _verdicts(judges: Mapping[int, Judge], scene: SceneRegions) -> Matches:
     judged: list[Candidates] = []
-    for fold in np.unique(study.folds):
-        assert study.lessons
-        judge, regions = (
-            judges.get(fold, judges[NO_FOLD]),
-            study.lessons.regions.only(study.folds == fold),
-        )
+    for fold in np.unique(scene.folds):
+        assert scene.labelled
+        judge = judges.get(fold, judges[NO_FOLD])
+        regions = scene.labelled.regions.only(scene.folds == fold)
         judged.append(judge(regions._replace(tokens=regions.tokens @ judge.probe)))
-    return match(choose(study.plan.found, judged, SUPPRESSION), study.plan.truth)
+    return match(choose(scene.plan.found, judged, SUPPRESSION), scene.plan.truth)
 
 
 def _outliner(
