@@ -90,3 +90,13 @@ def test_the_next_images_are_typical_of_the_kinds_without_labels(labelled, expec
     free = np.array([0, 0.1, -0.1, 0.2, 10, 10.1, 9.9, 10.2, 20, 20.1, 19.9, 27])[:, None]
     picks = choice.chosen(list(free), list(np.array(labelled, float)[:, None]), 2)
     assert sorted(free[picks, 0].round()) == expected
+
+
+@pytest.mark.parametrize("size", [(2, 2), (5, 90)])
+def test_blank_and_tiny_images_and_stray_shapes_break_nothing(size):
+    corners = [0, 0, 1, 1], [0, 0, *size[::-1]], [1, 0, 1, 2], [900, 900, 950, 950]
+    shapes = [shape("disc", "rectangle", box) for box in corners]
+    labels = {0: Labels([*shapes, shape("square", "point", [-5, 1])])}
+    assistant = assistant_for([np.zeros((*size, 1), np.uint16)], labels)
+    assert all(0 <= each["score"] <= 1 for each in assistant.proposals(0)[0])
+    assert assistant.quick() and assistant.next_image(0) is None

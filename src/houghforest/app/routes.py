@@ -1,5 +1,6 @@
 """What the page asks of the server. Images are named by number, so no request holds a path."""
 
+from contextlib import suppress
 from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
@@ -198,7 +199,8 @@ def labelling_app(project: Project) -> FastAPI:
     @app.get("/api/review")
     def objects(name: str, most: Annotated[int | None, Query(ge=0)] = None) -> Response:
         suspects = trainer.full.detector.summary.suspects if trainer.full else ()
-        assistant.quick()
+        with suppress(InputError):  # Labels can be mended without the networks.
+            assistant.quick()
         doubts = assistant.learner.doubts(project.classes())
         reviewed = review(name, project.labels(), store.images, doubts, suspects)
         return answer([each._asdict() for each in reviewed[:most]])

@@ -45,6 +45,11 @@ function render() {
   const left = failures.length
     ? [`${plural(failures.length, "image")} could not be searched, and are not in the total:`]
     : [];
+  const odd = result?.unfamiliar ?? [];
+  if (odd.length)
+    left.unshift(
+      `Unlike the labelled images, so label some of them: ${odd.slice(0, LISTED_FAILURES).join(", ")}${odd.length > LISTED_FAILURES ? ` and ${odd.length - LISTED_FAILURES} more` : ""}.`,
+    );
   const errors = [error, ...left, ...failures.slice(0, LISTED_FAILURES)].filter(Boolean);
   fill(
     $("count-errors"),

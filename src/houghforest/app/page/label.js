@@ -20,6 +20,8 @@ const tools = [...$("tools").querySelectorAll("button")];
 function hint() {
   const objects = status.classes.reduce((sum, [, count]) => sum + count, 0);
   if (!isEditable()) return "";
+  if (pen.waiting)
+    return "Preparing for clicks; the first start downloads two networks. Boxes can be drawn already.";
   if (pen.hidden) return "The labels are hidden. H shows them.";
   if ([LABELLED, IGNORE].includes(pen.tool)) return HINTS[pen.tool];
   if (isSample())

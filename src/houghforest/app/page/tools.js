@@ -36,12 +36,14 @@ import { Viewer } from "./viewer.js";
 /** In screen pixels: how near counts as on something, and how far a click may stray. */
 const REACH = 7;
 const STRAY = 4;
+/** In milliseconds: when the view has stopped moving, and when a wait is worth a word. */
 const SETTLE = 250;
+const SLOW = 3000;
 
 /** @typedef {{shiftKey: boolean, altKey: boolean, ctrlKey: boolean, metaKey: boolean, button?: number}} Keys */
 /** @typedef {{shape: Shape, inside: Point[], outside: Point[], others: Point[][]}} Clicks */
 
-export const pen = { tool: "outline", className: "", hidden: false };
+export const pen = { tool: "outline", className: "", hidden: false, waiting: false };
 
 const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById("canvas"));
 /** The drag in hand. `draft` shows its result, in place of the shape that it changes.
@@ -69,10 +71,20 @@ export const viewer = new Viewer(canvas, paint, () => {
 });
 
 /** @param {boolean} first */
-function prepare(first) {
+async function prepare(first) {
   if (!isEditable()) return;
-  call(`images/${sheet.image}/ready`, { view: sheet.view });
   if (!first) propose();
+  const timer = setTimeout(() => showWaiting(true), SLOW);
+  await call(`images/${sheet.image}/ready`, { view: sheet.view }).finally(() => {
+    clearTimeout(timer);
+    showWaiting(false);
+  });
+}
+
+/** @param {boolean} waiting */
+function showWaiting(waiting) {
+  pen.waiting = waiting;
+  changed();
 }
 
 export const currentClass = () =>

@@ -72,6 +72,7 @@ interface Status {
       tiles: number;
       checked: number;
       known: number;
+      unfamiliar: string[];
       classes: Record<string, Total>;
     } | null;
   };

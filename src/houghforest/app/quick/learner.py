@@ -16,7 +16,7 @@ from houghforest.app.quick.model import QuickModel
 from houghforest.app.quick.scene import ENCODED_CELL, Scene, points_in, tiles_of
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
-from houghforest.metrics.overlap import share_within
+from houghforest.metrics.overlap import share_within, touching
 from houghforest.runtime import Runtime
 from houghforest.tiling.tiles import Tile
 
@@ -92,8 +92,8 @@ class Learner:
     def tiles(self, number: int, view: Sequence[float] | None = None) -> list[Tile]:
         """Those of an image to search, from the middle of the view outwards."""
         size = self._image(number).size
-        tiles, middle = self._tiles(size), boxes.centres(np.array(view or (0, 0, *size)))
-        gaps = np.hypot(*(boxes.centres(boxes.as_boxes([t.window for t in tiles])) - middle).T)
+        tiles, cores = _tiles_of(size, self._small)
+        gaps = np.hypot(*(boxes.centres(cores) - boxes.centres(np.array(view or (0, 0, *size)))).T)
         return [tiles[i] for i in np.argsort(gaps)[:MOST_TILES]]
 
     def has(self, number: int, tile: Tile) -> bool:
@@ -121,16 +121,14 @@ class Learner:
         """The working size of a small object. Scenes must be studied again when it changes."""
         return self._small
 
-    def _tiles(self, size: tuple[int, int]) -> list[Tile]:
-        return _tiles_of(size, self._small)
-
     def _labelled_tiles(self, number: int, labels: Labels) -> list[Tile]:
-        tiles = self._tiles(self._sizes[number])
+        tiles, cores = _tiles_of(self._sizes[number], self._small)
         if len(tiles) == 1:
             return tiles if labels.shapes or labels.finished else []
         marked = [*(each.box for each in labels.objects), *labels.boxes(REJECTED)]
         centres = boxes.centres(boxes.as_boxes([*marked, *labels.boxes(LABELLED)]))
-        counts = np.array([tile.owns(centres).sum() + labels.finished for tile in tiles])
+        owners = touching(cores, boxes.from_centres(centres, np.ones(2)))[0]
+        counts = np.bincount(owners, minlength=len(tiles)) + labels.finished
         return [tiles[i] for i in np.argsort(-counts, kind="stable")[:TAUGHT_TILES] if counts[i]]
 
     def _encoded(self, number: int, window: Window, side: float) -> Encoded:
@@ -161,8 +159,8 @@ class Learner:
         return boxes.as_boxes(xyxy), names
 
     def _around_dot(self, number: int, point: list[float]) -> Floats:
-        size = self._image(number).size
-        tile = next(t for t in _tiles_of(size, DOT_SIZE) if t.owns(np.array([point]))[0])
+        tiles, cores = _tiles_of(self._image(number).size, DOT_SIZE)
+        tile = tiles[np.abs(np.clip(point, cores[:, :2], cores[:, 2:]) - point).sum(1).argmin()]
         encoded = self.encoded(number, tile.window, ENCODED_CELL * max(tile.size))
         known = boxes.log_sizes(boxes.as_boxes(list(self._dots.values())))
         # What people mark with dots is small, so a first dot is not taken for a clump.
@@ -191,7 +189,11 @@ class Learner:
         return self._examples[scene][1]
 
 
-_tiles_of = lru_cache(16)(tiles_of)
+@lru_cache(64)
+def _tiles_of(size: tuple[int, int], small: float) -> tuple[list[Tile], Floats]:
+    """With their cores as an array, since a slide has very many."""
+    tiles = tiles_of(size, small)
+    return tiles, boxes.clip(boxes.as_boxes([tile.core for tile in tiles]), size)
 
 
 def once(function: Callable[..., Any]) -> Callable[..., Any]:
