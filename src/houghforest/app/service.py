@@ -32,7 +32,7 @@ SLOWEST = 30
 _IMAGE = {"schema": {"type": "string", "format": "binary"}}
 _BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _IMAGE}}}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
-    200: {"description": "image, width, height, scale, thresholds, counts and objects"},
+    200: {"description": "image, width, height, scale, unfamiliar, thresholds, counts and objects"},
     413: {"description": f"The body has over {MOST_BYTES // 2**20} MiB."},
     415: {"description": "The body is a form, and not the image itself."},
     422: {"description": "The image or a parameter is wrong; `detail` names the cause."},

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from houghforest.batch.job import Job, Outcome, Task
 from houghforest.batch.journal import Journal, key_of
+from houghforest.batch.tracking import tracked
 from houghforest.data import Detections, PixelSize, Raster
 from houghforest.data.arrays import Array
 from houghforest.data.measurements import band_columns, measure
@@ -38,6 +39,7 @@ class Finding(NamedTuple):
         pixel_size: Where the file states one.
         source: The file, or a frame's pixels.
         resumed: Whether an earlier run found it.
+        tracks: With `track`, a number for each object of a frame, which it keeps in the video.
     """
 
     image: ImageFile
@@ -45,6 +47,7 @@ class Finding(NamedTuple):
     pixel_size: PixelSize | None
     source: Path | Raster
     resumed: bool = False
+    tracks: Sequence[int] | None = None
 
     def read(self) -> Raster:
         """The pixels that were searched."""
@@ -64,6 +67,7 @@ def predict_files(
     masks: bool = False,
     scale: StatedScale = None,
     every: int = 1,
+    track: bool = False,
     client: Any = None,
     progress: Progress = silent,
 ) -> Iterator[Finding]:
@@ -72,6 +76,7 @@ def predict_files(
     Args:
         inputs: Images, videos, folders and patterns.
         every: Of a video, search one frame in this many.
+        track: Follow the objects of a video from frame to frame.
         client: A `dask.distributed.Client`, whose workers see the images at the same paths.
     """
     paths = input_paths(inputs)
@@ -84,7 +89,8 @@ def predict_files(
 
         check_type("client", client, Client, "a dask.distributed.Client(address)")
     job = Job(model, confidence, masks, scale, every)
-    return findings(job, find_images(paths, videos=True), warn, client, progress=progress)
+    results = findings(job, find_images(paths, videos=True), warn, client, progress=progress)
+    return tracked(results) if track else results
 
 
 def input_paths(inputs: Any) -> list[str | Path]:

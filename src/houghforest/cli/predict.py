@@ -43,6 +43,7 @@ def predict(
     confidence: options.Confidence = (),
     scale: options.Scale = None,
     every: Annotated[int, Parameter(validator=options.AT_LEAST_ONE)] = 1,
+    track: bool = False,
     scheduler: str | None = None,
     device: options.Device = "cpu",
     weights: options.Weights = None,
@@ -62,6 +63,8 @@ def predict(
         Print a line of JSON for each image, in place of its counts.
     every
         Of a video, search one frame in this many.
+    track
+        Follow the objects of a video, so that each counts once in the total.
     scheduler
         The address of a Dask scheduler, whose workers see the images at the same paths.
     restart
@@ -89,7 +92,7 @@ def predict(
                 guard = Guard(given, overwrite, lock=journal.path if journal else None)
                 say = console.note if PIPE in asked.paths else console.say
                 report = partial(_print_json, job) if json else partial(_report, say)
-                where = guard, journal, scheduler
+                where = guard, journal, scheduler, track
                 _find_objects(job, files, outputs, *where, report, failed, progress)
         else:
             from houghforest.cli.class_maps import write_class_maps
@@ -113,18 +116,20 @@ def _find_objects(
     guard: "Guard",
     journal: "Journal | None",
     scheduler: str | None,
+    track: bool,
     report: Callable[[Iterable["Finding"], Write], int],
     failed: "Failed",
     progress: "Progress",
 ) -> None:
     """Search, print and write."""
     from houghforest.batch.stream import findings
+    from houghforest.batch.tracking import tracked
 
     with outputs.open(files, job, guard) as write, _client(scheduler) as client:
         if known := journal and journal.count():
             console.note(f"Resuming after {console.plural(known, 'result')}.")
         with closing(findings(job, files, failed, client, journal, progress)) as results:
-            if not report(results, write):
+            if not report(tracked(results) if track else results, write):
                 raise InputError(NOTHING_WRITTEN)
 
 
@@ -174,7 +179,8 @@ def _print_json(job: "Job", results: Iterable["Finding"], write: Write) -> int:
     count = 0
     for finding in results:
         write(finding)
-        line = dumps(as_json(Result(finding.image, finding.found), job.model.thresholds))
+        result = Result(finding.image, finding.found)
+        line = dumps(as_json(result, job.model.thresholds, finding.tracks))
         writing_to("the standard output")(console.out.out)(line)
         count += 1
     return count
@@ -182,10 +188,11 @@ def _print_json(job: "Job", results: Iterable["Finding"], write: Write) -> int:
 
 def _report(say: Callable[[str], None], results: Iterable["Finding"], write: Write) -> int:
     """Write and print each result, and then the totals. Returns how many there were."""
+    from houghforest.batch.tracking import Tally
     from houghforest.io.output import writing_to
 
     say = writing_to("the standard output")(say)
-    totals: Counter[str] = Counter()
+    tally = Tally()
     kinds: Counter[str] = Counter()
     unfamiliar = 0
     for finding in results:
@@ -195,11 +202,11 @@ def _report(say: Callable[[str], None], results: Iterable["Finding"], write: Wri
         if finding.found.unfamiliar:
             remark, unfamiliar = f"{remark} (unfamiliar)", unfamiliar + 1
         say(f"{finding.image.name}: {_listed(counts)}{remark}")
-        totals.update(counts)
+        tally.add(finding)
         kinds["frame" if finding.image.frame else "image"] += 1
     if kinds.total() > 1:
         searched = " and ".join(console.plural(count, kind) for kind, count in kinds.items())
-        say(f"Total in {searched}: {_listed(totals)}")
+        say(f"Total in {searched}: {_listed(tally.totals)}")
     console.warn_of_unfamiliar(unfamiliar)
     return kinds.total()
 
