@@ -86,3 +86,11 @@ def test_small_objects_far_apart_in_a_mosaic_are_seen_closely():
 def test_dots_on_a_blank_image_still_get_boxes():
     dots = dotted(one_image(np.zeros((40, 30, 1), np.uint8), [[0, 0, 0, 0], [30, 40, 30, 40]]))
     assert (boxes.sides(sized(dots)[0]) > 1).all()
+
+
+def test_a_class_without_outlines_gets_one_size():
+    pixels = np.zeros((256, 256, 3), np.uint8)
+    pixels[:, 100:] = 255
+    on_edge = [[100, y, 100, y] for y in range(64, 200, 24)]
+    xyxy, drawn = sized(dotted(one_image(pixels, on_edge)), budget=5)
+    assert drawn == 0 and np.ptp(boxes.sides(xyxy)[:, 0]) < 1e-6

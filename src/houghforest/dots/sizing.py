@@ -20,6 +20,10 @@ from houghforest.training.labels import rarity
 LEAST_CHANCE = 0.25
 """A dot whose best region is less likely gets a box like the others of its class."""
 
+CLEAR, FEW_REGIONS = 0.55, 5
+"""A class has no outlines, as gaps and scratches have none, if so many regions are less likely on
+average. Its dots then all get the mean size."""
+
 LEAST_DOUBT, FIRST_DOUBT = 0.4, 1.5
 """In octaves: how far a guess may be wrong after many boxes of its class, and after one."""
 
@@ -72,6 +76,11 @@ def with_sizes(
         jobs = _jobs(labels, xyxy, bare, image, classes, budget, random)
         for job, found in zip(jobs, runtime.map(ask, jobs, "Outlining the dots"), strict=True):
             xyxy[job.objects], weights[job.objects] = zip(*found, strict=True)
+    asked = bare & (weights > 0)
+    for own in (classes == i for i in np.unique(classes[asked])):
+        if len(chances := weights[own & asked]) >= FEW_REGIONS and chances.mean() < CLEAR:
+            guessed[own] = np.average(_octaves(xyxy[own & asked]), 0, chances)
+            weights[own & asked] = 0
     weights[weights < LEAST_CHANCE] = 0
     sides, rest = calibrated(guessed, _octaves(xyxy), weights, classes), bare & (weights == 0)
     xyxy[rest] = boxes.from_centres(points, 2**sides)[rest]
