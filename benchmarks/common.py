@@ -13,7 +13,7 @@ from unittest import mock
 from cyclopts import Parameter
 
 import houghforest as hf
-from houghforest.networks.dinov2 import Network
+from houghforest.runtime import Runtime
 
 Result = TypeVar("Result")
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())]
@@ -73,8 +73,7 @@ def empty_cache() -> Iterator[None]:
 @contextmanager
 def remembering() -> Iterator[None]:
     """Keep the features of test images in the cache too, for studies that search them often."""
-    tokens = Network.tokens
-    with mock.patch.object(Network, "tokens", lambda x, pixels, _=False: tokens(x, pixels, True)):
+    with mock.patch("houghforest.estimator.Runtime", lambda *x, **_: Runtime(*x, remember=True)):
         yield
 
 
