@@ -99,6 +99,15 @@ def test_other_formats_are_shown_and_edits_take_their_place(folder, truth, forma
     assert [len(opened(folder).entry(n).labels.objects) for n in (0, 1)] == [5, 6]
 
 
+def test_a_folder_stays_readable_after_all_its_other_labels_were_edited(folder, truth):
+    first = find_images([folder])[0]
+    with open_writer(folder, [first], truth.classes) as write:
+        write(first, truth[0].objects)
+    for number in 0, 1:
+        opened(folder).edit(number, [], [DISC], True)
+    assert [len(sample.objects) for sample in read_dataset(folder)] == [7, 1]
+
+
 def test_a_suggestion_stays_a_proposal_until_each_is_accepted(folder, truth):
     write_suggestion(find_images([folder])[0], truth[0].objects)
     store = opened(folder)

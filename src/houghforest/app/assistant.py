@@ -219,10 +219,10 @@ class Assistant:
 
 
 def _around(view: View, size: tuple[int, int]) -> Window:
-    """A window that holds the view, and stays while that moves a little. Its side is by halves."""
+    """A window that holds the view, and stays while that moves a little. Its sizes are few."""
     shown = boxes.clip(np.array(view or (0, 0, *size), float), size)
-    halvings = np.floor(np.log2(max(size) / (1.25 * max(*boxes.sides(shown), 64)))).clip(0)
-    return _square(boxes.centres(shown), max(size) / 2**halvings, size)
+    steps = np.floor(2 * np.log2(max(size) / (1.25 * max(*boxes.sides(shown), 64)))).clip(0)
+    return _square(boxes.centres(shown), max(size) / 2 ** (steps / 2), size)
 
 
 def _searched(view: View, size: tuple[int, int]) -> Window:

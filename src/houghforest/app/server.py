@@ -1,6 +1,7 @@
 """Listening for requests, and telling those of this machine's user from others."""
 
 import json
+import logging
 import secrets
 import socket
 from collections.abc import Awaitable, Callable, MutableMapping
@@ -96,4 +97,7 @@ def server_of(app: Application, patience: int | None = None) -> uvicorn.Server:
         proxy_headers=False,
         timeout_graceful_shutdown=patience,
     )
-    return uvicorn.Server(config)
+    server = uvicorn.Server(config)
+    # A request that is given up on would be logged with a traceback.
+    logging.getLogger("uvicorn.error").filters = [lambda _: not server.should_exit]
+    return server

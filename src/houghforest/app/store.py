@@ -13,7 +13,7 @@ from houghforest.app.labels import LABELLED, SUGGESTED, Labels, Shape
 from houghforest.data import Dataset
 from houghforest.errors import InputError
 from houghforest.io import read_dataset, suggestions
-from houghforest.io.files import SAMPLE_FOLDER, read_json, walk
+from houghforest.io.files import read_json, walk
 from houghforest.io.formats import labelme
 from houghforest.io.images import read_header
 from houghforest.io.inputs import ImageFile
@@ -48,7 +48,7 @@ class Store:
         self.entries: dict[int, Entry] = {}
         self.imported = threading.Event()
         self._others: dict[int, Labels] = {}
-        self._lock = threading.RLock()
+        self._layered, self._lock = False, threading.RLock()
 
     def path(self, number: int) -> Path:
         """The image, which must be in the folder."""
@@ -68,6 +68,8 @@ class Store:
                 return None
             dataset = read_dataset(self.folder)
             numbers = {image.path.resolve(): number for number, image in enumerate(self.images)}
+            ours = {*numbers, *(self.file(number).resolve() for number in numbers.values())}
+            self._layered = any(file.resolve() not in ours for file in dataset.files)
             for sample in dataset:
                 number = numbers.get(sample.path.resolve()) if sample.path else None
                 if number is not None and sample.usable and not self.file(number).exists():
@@ -105,7 +107,7 @@ class Store:
                 "shapes": shapes,
             }
             document[ASIDE] = [shape for shape in labels.shapes if "aside" in shape]
-            if self._others and not file.is_relative_to(self.folder / SAMPLE_FOLDER):
+            if self._layered and not entry.stamp:
                 document[labelme.EDIT] = True
             with atomic_write(file) as temporary, temporary.open("w") as out:
                 out.write(json.dumps(document, indent=1))

@@ -61,12 +61,13 @@ class Trainer:
         seen = ""
         while not self._closed.wait(PAUSE):
             if seen == (seen := self._labels()):
-                self.catch_up()
+                self.catch_up(again=False)
 
-    def catch_up(self) -> None:
-        """Train now, unless these labels were tried."""
+    def catch_up(self, again: bool = True) -> None:
+        """Train now, unless these labels were tried. A failure may be tried `again`."""
         with self._lock:
-            if (labels := self._labels()) in ("", self._tried) or self._closed.is_set():
+            tried = "" if again and self.error else self._tried
+            if (labels := self._labels()) in ("", tried) or self._closed.is_set():
                 return
             self._tried, self.step = labels, "Starting"
             try:

@@ -7,6 +7,9 @@ import { accepting, changed, edit, isEditable, isSample, open, proposals, sheet 
 import { chooseClass, handleKey, pen, viewer } from "./tools.js";
 
 const ZOOM_STEP = 1.5;
+const MOSAIC_PIXELS = 2 ** 25;
+const MOSAIC =
+  "Is every object of this large image labelled? All the rest will be learned as background. For a part of it, cancel and draw a Finished area.";
 /** @type {Record<string, string>} */
 const HINTS = {
   outline: "Click an object to outline it, or drag a box.",
@@ -66,6 +69,8 @@ function finish(accepted) {
   return edit({ remove: [...new Set([...remove, ...spent])], add, finished: [false, true] });
 }
 
+const mayFinish = () => viewer.size[0] * viewer.size[1] < MOSAIC_PIXELS || confirm(MOSAIC);
+
 async function goOn() {
   if (isSample()) {
     await refresh();
@@ -85,7 +90,10 @@ $("finish").onclick = async () => {
   if (leaving) return;
   leaving = true;
   try {
-    if (!sheet.labels.finished) await finish(proposals());
+    if (!sheet.labels.finished) {
+      if (!mayFinish()) return;
+      await finish(proposals());
+    }
     await goOn();
   } finally {
     leaving = false;
@@ -93,8 +101,11 @@ $("finish").onclick = async () => {
 };
 $("skip").onclick = goOn;
 $("accept").onclick = () => edit(accepting(proposals()));
-$("finished").onchange = () =>
-  $("finished").checked ? finish([]) : edit({ finished: [true, false] });
+$("finished").onchange = () => {
+  if (sheet.labels.finished) edit({ finished: [true, false] });
+  else if (mayFinish()) finish([]);
+  render();
+};
 $("threshold").value = `${1 - sheet.threshold}`;
 $("threshold").oninput = () => {
   sheet.threshold = 1 - $("threshold").valueAsNumber;
