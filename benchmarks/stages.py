@@ -13,7 +13,6 @@ from houghforest.heads.refiner import Refiner
 from houghforest.heads.rescorer import MIDDLE
 from houghforest.heads.strips import lattice
 from houghforest.pipeline.fit import extract_features
-from houghforest.pipeline.methods import suited
 from houghforest.runtime import Runtime, one_thread_each
 from houghforest.settings import Settings
 from houghforest.stages import Head, Proposer
@@ -26,7 +25,15 @@ from houghforest.voting.cells import Cells
 from houghforest.voting.peaks import PeakSearch
 
 SAMPLES, RIDGE = 30_000, 0.01
-COLUMNS = "linear head", "forest", "+ first refiner", "+ second refiner", "+ rescorer"
+COLUMNS = (
+    "linear head",
+    "forest",
+    "+ first refiner",
+    "+ second refiner",
+    "+ rescorer",
+    "+ zooms",
+    "+ regions",
+)
 
 
 class LinearVotes(Proposer):
@@ -66,7 +73,8 @@ class Unscored(Head):
 
 def row(name: str) -> list[str]:
     train, test = common.read_split(name, "train")[: common.FEW], common.read_split(name, "test")
-    whole, settings = hf.Detector().fit(train).model, suited(Settings(), train)
+    full, settings = hf.Detector().fit(train).model, Settings()
+    whole = replace(full, zooms=None, regions=None)
     with one_thread_each():
         _, features, training = extract_features(
             train, settings, Runtime(), np.random.default_rng(0)
@@ -78,9 +86,12 @@ def row(name: str) -> list[str]:
             proposer=LinearVotes(training),
             heads=(Unscored(),),
             outliner=None,
+            familiarity=None,
         ),
         *(replace(whole, heads=(Unscored(whole.heads[0].refiners[:n]),)) for n in range(3)),
         whole,
+        replace(full, regions=None),
+        full,
     ]
     scores = (hf.evaluate(hf.Detector.of(model), test[: common.TESTED]) for model in models)
     return [name, *(f"{100 * score.ap50:.1f} / {100 * score.ap:.1f}" for score in scores)]
