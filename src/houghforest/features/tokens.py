@@ -75,8 +75,9 @@ class TokenFeatures(Features):
         ]
         size = COMPONENTS[backbone.release]
         projection = Projection.learn(np.concatenate(drawn), size, random, runtime)
-        features, pairs = cls(backbone, projection, depth), list(zip(views, tokens, strict=True))
-        return features, runtime.map(lambda pair: features._grid(*pair), pairs)
+        features, waiting = cls(backbone, projection, depth), dict(enumerate(tokens))
+        del tokens  # Each view's are freed as its grid is made.
+        return features, runtime.map(lambda i: features._grid(views[i], waiting.pop(i)), [*waiting])
 
     def extract(self, view: View, runtime: Runtime) -> Grid:
         return self._grid(view, tokens_of(view.pixels, self.backbone, runtime))
