@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,21 @@ def test_a_mistake_is_named(project, run, line, cause):
     Path("other.csv").write_text("image,class,x0,y0,x1,y1\nnew/scene2_000.png,cat,1,1,9,9")
     status, out, err = run(f"count cells.safetensors {line}")
     assert (status, out) == (1, "") and cause in err
+
+
+def test_a_training_image_counts_by_its_labels_only_if_they_cover_it(scenes, tmp_path):
+    dataset = scenes(4, objects=(4, 4)).with_classes(("unused", "disc", "square"))
+    first = dataset[0]
+    first = replace(
+        first, objects=first.objects[1:], crowd=first.crowd[1:], ignore=first.objects.xyxy[:1]
+    )
+    model = hf.Detector(effort="fast").fit(replace(dataset, samples=[first, *dataset[1:]]))
+    for sample in dataset:
+        Image.fromarray(sample.read().pixels).save(tmp_path / sample.name)
+    result = hf.count(model, tmp_path)
+    assert result.known == 3
+    assert {name: x.total for name, x in result.classes.items()} == {
+        "unused": 0,
+        "disc": 8,
+        "square": 8,
+    }

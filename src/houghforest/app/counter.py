@@ -1,10 +1,10 @@
 """`count` over the folder in the background, and saving what it found."""
 
 import threading
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from houghforest.app.store import Store
 from houghforest.app.training import Trainer
 from houghforest.batch.job import Job, deciding_settings
 from houghforest.batch.journal import kept_journal
@@ -13,7 +13,6 @@ from houghforest.counting.collection import count_findings
 from houghforest.counting.totals import Count
 from houghforest.errors import InputError
 from houghforest.io.files import RESULTS_FOLDER, SAMPLE_FOLDER
-from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard, check_writable
 from houghforest.io.tables import count_table, object_table
 from houghforest.io.writers import open_writer
@@ -31,12 +30,13 @@ class Counter:
         failures: Why each image could not be searched.
     """
 
-    def __init__(self, folder: Path, images: Sequence[ImageFile], trainer: Trainer) -> None:
+    def __init__(self, store: Store, trainer: Trainer) -> None:
         self.result: Count | None = None
         self.progress: tuple[str, int, int] | None = None
         self.failures: list[str] = []
         self.error = ""
-        self._folder, self._images, self._trainer = folder, images, trainer
+        self._folder, self._store, self._trainer = store.folder, store, trainer
+        self._images = list(store.images)  # The store later adds those of the sample.
         self._found: list[Finding] = []
         self._stop, self._lock = threading.Event(), threading.Lock()
 
@@ -80,8 +80,15 @@ class Counter:
             check_writable(folder := self._folder / SAMPLE_FOLDER, folder=True)
             job, failures = Job(full.detector, masks=masks), list[InputError]()
             settings = deciding_settings(full.path, job)
+            images = []
+            for image in self._images:
+                try:
+                    self._store.inside(image.path)
+                    images.append(image)
+                except InputError as error:
+                    failures.append(error)
             with kept_journal(folder, job.model.classes, settings, False) as journal:
-                results = findings(job, self._images, failures.append, None, journal, self._tell)
+                results = findings(job, images, failures.append, None, journal, self._tell)
                 with closing(results):
                     found = list(results)
             self.failures = list(map(str, failures))

@@ -52,7 +52,7 @@ class Project:
             self._notice(f"{error}. Labels are shown, but no edit can be saved.")
         self.count, self.store = len(images), Store(folder, images)
         self.trainer = Trainer(folder, model, self._digest, runtime)
-        self.counter = counter.Counter(folder, images, self.trainer)
+        self.counter = counter.Counter(self.store, self.trainer)
         self.assistant = Assistant(
             lambda number: read_image(self.store.path(number)),
             self.count,

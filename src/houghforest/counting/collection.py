@@ -1,7 +1,7 @@
 """Counting a collection: search it, take in the labels that exist, and draw a sample to check."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -104,7 +104,8 @@ def count_findings(
     samples.write_sample(order[: check or 0], folder, 2 * record.dots > len(record.image))
     # Passing over a hard image would bias the sample, so it ends at the first that is unchecked.
     sample = {*takewhile(checked.__contains__, order), *(u for u in given - seen if not u.is_tile)}
-    truth = {u: trained[u.image] for u in seen if _is_complete(trained[u.image], u.counts)}
+    truth = {u: own for u in seen if (own := trained[u.image]) is not None}
+    truth = {unit: own for unit, own in truth.items() if _is_complete(own, unit.counts)}
     truth |= {unit: each.counts for unit, each in checked.items()}
     files = (samples.picture_of(u, folder).with_suffix(".json") for u in order if u not in checked)
     # A training image may be of any size beside a tile.
@@ -126,8 +127,8 @@ def _check_labels(dataset: Dataset, classes: Sequence[str]) -> None:
 
 def _training_counts(
     model: Detector, searched: Sequence[Finding], progress: Progress
-) -> dict[ImageFile, Ints]:
-    """The training images among them, under any name, with the counts of their labels."""
+) -> dict[ImageFile, Ints | None]:
+    """The training images among them, under any name, with the counts of any complete labels."""
     record = model.model.record
     if record.fingerprints:
         workers = Workers(model.jobs, progress)
@@ -137,14 +138,15 @@ def _training_counts(
         keys = [one.image.path.name for one in searched]
         numbers = {Path(name).name: number for number, name in enumerate(record.images)}
     counts, pairs = labelled_counts(model), zip(searched, keys, strict=True)
-    return {one.image: counts[numbers[key]] for one, key in pairs if key in numbers}
+    known = {one.image: numbers[key] for one, key in pairs if key in numbers}
+    return {image: None if i in record.partial else counts[i] for image, i in known.items()}
 
 
 def labelled_counts(model: Detector) -> Ints:
     """`(images, classes)`, in the model's training labels."""
     record = model.model.record
     counts = np.zeros((len(record.images), len(model.classes)), int)
-    np.add.at(counts, (record.image, record.class_id), 1)
+    np.add.at(counts, (record.image, model.model.class_ids[record.class_id]), 1)
     return counts
 
 
@@ -153,7 +155,7 @@ def _is_complete(labelled: Ints, found: Ints) -> bool:
 
 
 def _units(
-    searched: Sequence[Finding], trained: Mapping[ImageFile, Ints], labels: Dataset | None
+    searched: Sequence[Finding], trained: Container[ImageFile], labels: Dataset | None
 ) -> list[Unit]:
     """Few images stay whole if the user has checked a sample of them, as whole images."""
     unseen = [one.image.path.resolve() for one in searched if one.image not in trained]

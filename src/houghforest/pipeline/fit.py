@@ -76,7 +76,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         outliner=outliner,
         regions=regions,
         familiarity=Familiarity.learn(training),
-        record=images.record(training.symmetry),
+        record=training.images.record(training.symmetry),
         summary=summarise(training, matches, unlabelled, thresholds[images.class_ids]),
     )
 

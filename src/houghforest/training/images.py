@@ -134,6 +134,7 @@ class TrainingImages:
             np.concatenate([objects.xyxy for objects in self.objects], dtype=np.float32),
             np.concatenate([objects.class_id for objects in self.objects], dtype=np.int32),
             *symmetry,
+            partial=tuple(i for i, labels in enumerate(self.labels) if len(labels.ignore)),
             common_size=sizes.pop() if len(sizes) == 1 else None,
             dots=sum(int(objects.is_dot.sum()) for objects in self.objects),
             drawn=self.drawn,

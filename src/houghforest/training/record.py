@@ -25,11 +25,12 @@ def fingerprint(raster: Raster) -> str:
 
 
 @stored(
-    "images fingerprints image xyxy class_id mirrored turned common_size dots drawn",
+    "images fingerprints image xyxy class_id mirrored turned common_size dots drawn partial",
     "training record",
     common_size=None,
     dots=0,
     drawn=0,
+    partial=[],
 )
 @dataclass(frozen=True, eq=False)
 class TrainingRecord:
@@ -42,6 +43,7 @@ class TrainingRecord:
         common_size: The shorter and the longer side of the images, if all have the same.
         dots: How many objects were labelled by a dot, and given their box by training.
         drawn: How many of those boxes came from learned regions.
+        partial: The images with an area that is ignored, or seemed to hold unlabelled objects.
     """
 
     images: tuple[str, ...]
@@ -54,6 +56,7 @@ class TrainingRecord:
     common_size: tuple[int, int] | None
     dots: int = 0
     drawn: int = 0
+    partial: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         expect(self.image, np.int32, None)
