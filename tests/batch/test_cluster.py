@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 import warnings
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -70,7 +69,7 @@ def test_an_images_warning_reaches_the_user_in_every_run(client, folder, model):
 
 def test_a_failed_setup_is_reported_and_leaves_no_model_behind(client, folder):
     model = hf.load("model.safetensors")
-    model.prepare = partial(hf.load, "absent")
+    model.prepare = lambda masks=False: hf.load("absent")
     with pytest.raises(hf.InputError, match=r"on a Dask worker: .*absent"):
         list(hf.predict_files(model, "images", client=client))
     held = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))

@@ -51,7 +51,12 @@ def test_a_photograph_at_another_resolution_is_resized(zoom, either, scenes):
     assert either.explain(image, found[0]).sources
 
 
-def test_a_slightly_wider_image_is_not(model, scenes):
+def test_the_scale_of_a_resized_image_is_exact(model, scenes):
+    image = cv2.resize(scenes(1, 1)[0].read().pixels, None, fx=1.25, fy=1.25)
+    assert model.predict(image).scale == pytest.approx(1.25)
+
+
+def test_a_slightly_wider_image_keeps_the_pixel_size(model, scenes):
     assert model.predict(scenes(1, 1, size=(280, 144))[0].read()).scale == 1
 
 

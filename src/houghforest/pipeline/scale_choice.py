@@ -54,13 +54,13 @@ def choose_scale(searches: Iterable[Search], stated: StatedScale = None) -> floa
     tiling, size = first.model.tiling, first.picture.size
     if not isinstance(tiling, Scale):
         return None
-    growth, (least, typical, greatest) = tiling.growth(size), tiling.image_sizes
+    growth, (least, _, greatest) = tiling.growth(size), tiling.image_sizes
     if stated is not None:
         scale = growth if stated == "image" else stated
         check_scale(first.model, scale)
         return float(scale)
     leeway = np.clip(greatest / least, *FAMILIAR)
-    if least / leeway <= growth * typical <= greatest * leeway:
+    if least / leeway <= math.sqrt(math.prod(size)) <= greatest * leeway:
         return tiling.expected(size)
     if math.prod(size) > LARGEST_PHOTOGRAPH or growth < _finest(tiling):
         return 1.0

@@ -166,7 +166,10 @@ class Scale(Tiling):
 
     def growth(self, size: tuple[int, int]) -> float:
         """The size of an image of this width and height, over that of a typical training image."""
-        return float(np.sqrt(size[0] * size[1]) / self.image_sizes[1])
+        least, typical, greatest = self.image_sizes
+        if not self.follows_image:  # `typical` is rounded, which `step` otherwise makes up for.
+            typical = min(max(typical, least), greatest)
+        return float(np.sqrt(size[0] * size[1]) / typical)
 
     def expected(self, size: tuple[int, int]) -> float:
         """The scale of such an image, were it one of the training images."""
