@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from houghforest.data import Detections, Sample, boxes
 from houghforest.metrics.matching import match
 from houghforest.training.calibration import ENSEMBLE_RELIEF, Calibration
+from houghforest.training.summary import _suspects
 from houghforest.training.unlabelled import unlabelled_objects
 
 
@@ -48,3 +50,16 @@ def test_a_weak_model_is_not_mistaken_for_missing_labels(seed, power):
     scores = np.linspace(1, 0.01, 1500)
     labelled = np.random.default_rng(seed).random(1500) < scores**power
     assert not unlabelled_objects(dict(enumerate(verdicts(scores, labelled))))
+
+
+def test_ten_thousand_objects_in_one_image_need_no_table_of_all_pairs():
+    corners = 20.0 * np.indices((100, 100)).reshape(2, -1).T
+    xyxy, count = np.hstack([corners, corners + 10]), len(corners)
+    found = Detections(xyxy, np.zeros(count, int), np.full(count, 0.9), ("a",), (2000, 2000))
+    tracemalloc.start()
+    matches = match(found, Sample("grid", None, found[1:], np.zeros(count - 1, bool)))
+    assert not unlabelled_objects({0: matches})
+    assert [suspect.kind for suspect in _suspects(matches, boxes.as_boxes())] == ["missing label"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < count**2 / 2

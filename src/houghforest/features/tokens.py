@@ -10,6 +10,7 @@ from houghforest.data.arrays import Array, Floats
 from houghforest.features.depth import Depth
 from houghforest.features.projection import Projection
 from houghforest.features.separation import class_error
+from houghforest.networks import session
 from houghforest.networks.dinov2 import PATCH, Backbone
 from houghforest.networks.weights import BASE, SMALL
 from houghforest.runtime import Runtime
@@ -22,6 +23,9 @@ from houghforest.training.training_set import TrainingSet
 COMPONENTS = {SMALL: 192, BASE: 320}
 PROJECTION_SAMPLES = 8000
 COSTS = {SMALL: 1, BASE: 3}
+
+MANY_CELLS = 50_000
+"""With more, the backbone's memory is worth more to training than loading it again costs."""
 
 PROBED_CELLS, CONFUSED = 12_000, 0.18
 """In this many cells of collages, the `class_error` past which a larger backbone pays."""
@@ -66,6 +70,8 @@ class TokenFeatures(Features):
             if class_error([(views[i], training.labels[i], known[i]) for i in some]) > CONFUSED:
                 backbone, known = larger, {}
         tokens = runtime.map(tokens_in, range(len(views)), "Finding features")
+        if sum(view.valid.size for view in views) > MANY_CELLS:
+            session.release()
         interest = list(map(_interest, views, training.labels))
         total = sum(weights.sum() for weights in interest)
         counts = (random.poisson(weights * PROJECTION_SAMPLES / total) for weights in interest)

@@ -51,6 +51,11 @@ def shared(
         return _loaded(load, settings, weights, threads if device == "cpu" else 1, device)
 
 
+def release() -> None:
+    """Let go of the loaded networks, and so of the working memory that onnxruntime keeps."""
+    _loaded.cache_clear()
+
+
 @lru_cache(maxsize=6)
 def _loaded(
     load: Callable, settings: object, weights: Path | None, threads: int, device: str
