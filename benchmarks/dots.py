@@ -14,10 +14,6 @@ from houghforest.data import boxes
 from houghforest.metrics import counting
 from houghforest.metrics.matching import match
 
-TWELVE = (
-    *("pennfudan", "bccd", "kangaroo", "tomato", "grapes", "facades", "aquarium"),
-    *("magnetic_tile", "deeppcb", "nwpu_vhr10", "dsb2018", "agar"),
-)
 JITTER = 0.1
 """The deviation of a dot from its box's centre, as a share of each side."""
 MBM_RADIUS = 10
@@ -54,7 +50,7 @@ def by_distance(dataset: hf.Dataset) -> hf.Dataset:
 
 def main(
     *,
-    sets: common.Names = ("mbm", *TWELVE),
+    sets: common.Names = ("mbm", *common.TWELVE),
     seed: int = 0,
     tested: int | None = None,
     held_back: bool = False,

@@ -13,7 +13,6 @@ from houghforest.counting.collection import labelled_counts
 from houghforest.metrics.correction import Correction, crowding
 from houghforest.metrics.counting import Counts
 
-SETS = (*common.FEW_SHOT_SETS, "facades", "tomato", "grapes", "kangaroo", "agar", "magnetic_tile")
 SAMPLES, DRAWS, COPIES = (10, 20), 1000, 50
 FIGURES = "holds", "width", "by hand: holds", "by hand: width"
 HEADER = ["set", "images", *(f"{n} checked: {figure}" for n in SAMPLES for figure in FIGURES)]
@@ -53,7 +52,9 @@ def row(model: hf.Detector, counts: Counts) -> Iterator[str]:
             yield from (f"{100 * share:.1f}", f"±{100 * width:.0f}")
 
 
-def main(*, sets: common.Names = SETS, held_back: int = 0, jobs: int | None = None) -> None:
+def main(
+    *, sets: common.Names = common.TWELVE, held_back: int = 0, jobs: int | None = None
+) -> None:
     """Print a row for each set, in percent. The collections are its test split, and many copies.
 
     Parameters

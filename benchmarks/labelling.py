@@ -25,7 +25,6 @@ from houghforest.metrics.precision import average_precision
 from houghforest.runtime import Runtime, one_thread_each
 from houghforest.training.logistic import fit_logistic
 
-TWELVE = (*common.FEW_SHOT_SETS, "facades", "tomato", "grapes", "kangaroo", "agar", "magnetic_tile")
 EXEMPLARS, BUDGET = 3, 100
 
 app = cyclopts.App()
@@ -123,7 +122,7 @@ def with_median(rows: Iterator[list]) -> Iterator[list]:
 
 
 @app.command
-def exemplars(*, sets: common.Names = TWELVE, images: int = 5) -> None:
+def exemplars(*, sets: common.Names = common.TWELVE, images: int = 5) -> None:
     """F1 on the other objects of a test image, from three of them."""
 
     def rows() -> Iterator[list]:
@@ -144,7 +143,7 @@ def exemplars(*, sets: common.Names = TWELVE, images: int = 5) -> None:
 
 @app.command
 def actions(
-    *, sets: common.Names = TWELVE, images: int = common.FEW, retrain: tuple[int, ...] = ()
+    *, sets: common.Names = common.TWELVE, images: int = common.FEW, retrain: tuple[int, ...] = ()
 ) -> None:
     """The actions that label the first training images.
 
@@ -169,7 +168,7 @@ def actions(
 
 
 @app.command
-def budget(*, sets: common.Names = TWELVE, tested: int = 15) -> None:
+def budget(*, sets: common.Names = common.TWELVE, tested: int = 15) -> None:
     """The default detector's AP50 from the images that 100 actions finish, and from 30 images."""
 
     def rows() -> Iterator[list]:
@@ -197,7 +196,7 @@ def spend(samples: Sequence[Sample], order: Sequence[int], most: int) -> User:
 
 @app.command(name="choice")
 def next_image(
-    *, sets: common.Names = TWELVE, seeds: int = 3, most: int = 40, tested: int = 12
+    *, sets: common.Names = common.TWELVE, seeds: int = 3, most: int = 40, tested: int = 12
 ) -> None:
     """The proposals' AP50 on held-back training images, after as many actions on either order."""
 
@@ -232,7 +231,7 @@ def prior(*, images: int = 6, rows: int = 2500) -> None:
             yield number
 
     tables = []
-    for name in TWELVE:
+    for name in common.TWELVE:
         samples = [s for s in common.read_split(name, "train") if len(s.objects)][-images:]
         user, own = User(samples), []
         for number in episodes(user):

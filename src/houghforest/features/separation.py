@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from houghforest.data.arrays import Array, Floats
+from houghforest.data.arrays import Array, Floats, normalised
 from houghforest.tiling.views import View
 from houghforest.training.folds import FOLDS
 from houghforest.training.labels import ViewLabels
@@ -21,7 +21,7 @@ def class_error(seen: Sequence[tuple[View, ViewLabels, Array]]) -> float:
     if not len(rows):
         return 0
     rows -= rows.mean(0)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
+    rows = normalised(rows)
     kernel, targets = rows @ rows.T + 1, classes[:, None] == np.unique(classes)
     ridge = RIDGE * targets.sum(0)[targets.argmax(1)] / targets.sum(0).mean()
     named, judged = np.zeros(len(rows), int), np.zeros(len(rows), bool)

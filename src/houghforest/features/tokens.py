@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from houghforest.data.arrays import Array, Floats
+from houghforest.data.arrays import Array, Floats, normalised
 from houghforest.features.depth import Depth
 from houghforest.features.projection import Projection
 from houghforest.features.separation import class_error
@@ -112,7 +112,7 @@ class TokenFeatures(Features):
         if self.depth:
             features = np.dstack([features, self.depth.cells(view)])
         gist = tokens[..., -self.backbone.release.width :][view.valid].sum(0, np.float32)
-        return Grid(features, view.pixels, view.valid, gist=gist / (np.linalg.norm(gist) + 1e-9))
+        return Grid(features, view.pixels, view.valid, gist=normalised(gist))
 
 
 def _first_collages(training: TrainingSet, views: Sequence[View]) -> range:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from houghforest.data import boxes
-from houghforest.data.arrays import Floats
+from houghforest.data.arrays import Floats, normalised
 from houghforest.tiling.suppression import distinct
 from houghforest.tiling.views import cell_centres
 from houghforest.training.training_set import TrainingSet
@@ -44,15 +44,18 @@ def _of_class(training: TrainingSet, views: list[int], class_id: int) -> dict[in
     side = np.median(boxes.sides(np.concatenate(list(own.values()))), axis=0)
     ground = np.mean([training.grids[view].features.mean((0, 1)) for view in views], axis=0)
     maps = {
-        view: _unit(_pooled(training.grids[view].features - ground, side / 2)) for view in views
+        view: normalised(_pooled(training.grids[view].features - ground, side / 2))
+        for view in views
     }
     centres = {view: boxes.centres(xyxy).astype(int).T for view, xyxy in own.items()}
     known = np.concatenate([maps[view][y, x] for view, (x, y) in centres.items()])
-    usual = np.median((known * _unit(known.sum(0) - known)).sum(1))
+    usual = np.median((known * normalised(known.sum(0) - known)).sum(1))
 
     places, sure = {}, 0
     for view in views:
-        likeness = (maps[view] @ _unit(known.sum(0))).ravel() * training.grids[view].valid.ravel()
+        likeness = (maps[view] @ normalised(known.sum(0))).ravel() * training.grids[
+            view
+        ].valid.ravel()
         cells = np.flatnonzero(likeness > SIMILAR * max(usual, 0.1))
         xyxy = boxes.from_centres(cell_centres(training.grids[view].size)[cells], side)
         taken = np.vstack([labels[view].xyxy, labels[view].ignore])
@@ -68,7 +71,3 @@ def _pooled(features: Floats, side: Floats) -> Floats:
     window = tuple((side // 2 * 2 + 1).astype(int).tolist())
     parts = np.array_split(features, -(-features.shape[2] // 128), axis=2)
     return np.dstack([cv2.blur(np.ascontiguousarray(part), window) for part in parts])
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
