@@ -23,6 +23,7 @@ from houghforest.pipeline.model import Model
 from houghforest.pipeline.predict import predict
 from houghforest.pipeline.scale_choice import check_scale, choose_scale
 from houghforest.pipeline.search import Search
+from houghforest.pipeline.teaching import Unlabelled, with_model_labels
 from houghforest.runtime import Progress, silent
 from houghforest.settings import (
     BackboneSize,
@@ -98,6 +99,8 @@ class Detector(Estimator[Model]):
         *,
         points: Sequence[ArrayLike] | None = None,
         depths: Sequence[DepthLike | None] | None = None,
+        unlabelled: Unlabelled | None = None,
+        teacher: "Detector | None" = None,
         progress: Progress = silent,
     ) -> Self:
         """Train on a dataset's training split, or on lists with one entry for each image.
@@ -109,6 +112,9 @@ class Detector(Estimator[Model]):
                 left out.
             points: `(n, 2)` dots `x, y`, one on each object that has no box.
             depths: Depth maps, aligned with the images.
+            unlabelled: A folder, or a list of folders and images. The default model is trained
+                first, and labels up to 150 of them to learn from too.
+            teacher: A trained model to label them, in place of that one.
             progress: Told of each step as it advances.
         """
         from houghforest.io.arrays import dataset_from_arrays
@@ -120,8 +126,16 @@ class Detector(Estimator[Model]):
                 )
             images = dataset_from_arrays(images, boxes, labels, depths, points)
         warn_of_problems(images)
+        check_type("teacher", teacher, Detector | None, "a trained Detector")
+        if teacher and unlabelled is None:
+            raise InputError("a teacher needs unlabelled images to label")
         with self._running(progress, training=True) as runtime:
-            self._adopt(fit(images.for_training(), self.settings, runtime))
+            if unlabelled is None:
+                images = images.for_training()
+            else:
+                known = teacher._to_save() if teacher else None
+                images = with_model_labels(images, unlabelled, known, self.settings, runtime)
+            self._adopt(fit(images, self.settings, runtime))
         return self
 
     def predict(

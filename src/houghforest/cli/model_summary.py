@@ -54,8 +54,18 @@ def _print_precisions(model: Detector) -> None:
         "In percent, from trees that did not see each image, with 95% intervals for new images."
     )
     facts = model.describe()
-    for remark in *_on_dots(facts), *_on_regions(facts["regions"]), *model.summary.notes:
+    remarks = *_on_teaching(facts), *_on_dots(facts), *_on_regions(facts["regions"])
+    for remark in *remarks, *model.summary.notes:
         console.say(remark)
+
+
+def _on_teaching(facts: dict[str, Any]) -> Iterator[str]:
+    if (taught := facts["model_labelled"])["images"]:
+        objects = console.plural(taught["objects"], "model-labelled object")
+        yield (
+            f"It also learned from {objects} in {console.plural(taught['images'], 'other image')}. "
+            "The thresholds and estimates rest on your labels alone."
+        )
 
 
 def _on_dots(facts: dict[str, Any]) -> Iterator[str]:

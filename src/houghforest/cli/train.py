@@ -1,13 +1,17 @@
 """`houghforest train`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from houghforest.cli import console, options
 from houghforest.errors import InputError
 from houghforest.settings import BackboneSize, EffortName, FeatureName, MethodName
+
+if TYPE_CHECKING:
+    from houghforest.data import Dataset, Sample
 
 
 def train(
@@ -17,6 +21,7 @@ def train(
     output: Annotated[Path, Parameter(alias="-o")],
     images: options.Images = None,
     limit: options.Limit = None,
+    unlabelled: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
     method: MethodName = "full",
     features: FeatureName = "dinov2",
     effort: EffortName = "balanced",
@@ -42,6 +47,8 @@ def train(
         A label file or a folder, whose format is recognised. Several are joined.
     output
         The model file to write, such as cells.safetensors.
+    unlabelled
+        A folder of other images. The default model labels up to 150, to learn from too.
     method
         The default, or one of the published methods. Label images are learned by rfrf.
     features
@@ -82,6 +89,8 @@ def train(
             raise InputError("the rfrf method runs only on the CPU")
         if backbone or object_size or window or leaf_depth or not oblique:
             raise InputError("the rfrf method takes no backbone, and no settings for votes")
+        if unlabelled:
+            raise InputError("the rfrf method cannot learn from unlabelled images")
         model = hf.Segmenter(features, jobs=jobs, **common)
     else:
         common |= {"effort": effort, "mirror": mirror, "device": device, "use_depth": use_depth}
@@ -91,12 +100,21 @@ def train(
     guard = Guard(dataset.files, overwrite)
     guard.check(output)
     dataset = describe_labels(dataset, "Training on")
+    more: dict[str, Any] = {}
+    if unlabelled:  # `fit` keeps the images of other splits out of those that the teacher labels.
+        held_out = [x for path in data for x in _held_out(hf.read_dataset(path, images))]
+        own = [replace(sample, split="train") for sample in dataset]
+        dataset, more = replace(dataset, samples=own + held_out), {"unlabelled": unlabelled}
     with showing_progress() as progress:
-        model.fit(dataset, progress=progress)
+        model.fit(dataset, progress=progress, **more)
     with guard.writing(output) as temporary:
         model.save(temporary)
     print_estimates(model)
     console.note(f"Wrote {output}")
+
+
+def _held_out(dataset: "Dataset") -> list["Sample"]:
+    return [sample for sample in dataset if sample.split in ("val", "test")]
 
 
 def _numbers(channels: str | None) -> tuple[int, ...] | None:

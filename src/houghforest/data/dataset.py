@@ -40,6 +40,7 @@ class Sample:
         path: The image file, if there is one.
         read_classes: Loads the `(height, width)` class of every pixel, where that is the label.
         usable: False if the image is absent or does not fit its labels; `read` then says why.
+        model_labelled: True if a teacher gave the labels. Such samples come after all the others.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Sample:
     path: Path | None = None
     read_classes: Callable[[], Ints] | None = None
     usable: bool = True
+    model_labelled: bool = False
 
 
 @dataclass(frozen=True, eq=False)

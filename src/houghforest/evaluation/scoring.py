@@ -7,6 +7,7 @@ from houghforest.data import Dataset, Problem, Raster, Sample
 from houghforest.errors import InputError, InputWarning
 from houghforest.estimator import Estimator
 from houghforest.runtime import Progress, Result, Workers
+from houghforest.training.record import fingerprint
 
 TRAINED_ON = "training image"
 
@@ -32,10 +33,13 @@ def score_each(
     """
     named = sorted({sample.name for sample in dataset}.intersection(model.training_images))
     all_named = len(named) == len(dataset)
+    known, taught = model.model.record.taught_images, []
 
     def attempt(sample: Sample) -> tuple[bool, Result | Problem | None]:
         try:
             seen = model.trained_on(sample, raster := sample.read())
+            if known and fingerprint(raster) in known:
+                taught.append(sample.name)
             return seen, score(sample, raster) if all_named or not seen else None
         except InputError as error:
             return False, Problem("unreadable image", sample.name, str(error))
@@ -59,6 +63,11 @@ def score_each(
         _warn(
             f"{len(named):,} of these images, such as {named[0]}, have the name of a training "
             "image. If they are the same, the scores are too high."
+        )
+    if taught:
+        _warn(
+            f"{len(taught):,} of the images, such as {min(taught)}, were model-labelled in "
+            "training, so the scores may be higher than on new ones"
         )
     kept = (result for own, result in attempts if not (own and seen))
     results = [result for result in kept if not (result is None or isinstance(result, Problem))]

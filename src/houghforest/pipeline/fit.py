@@ -30,7 +30,7 @@ from houghforest.training.views import plan_views
 
 
 def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
-    """Train on every sample of `dataset`."""
+    """Train on every sample of `dataset`. Model-labelled ones teach only the proposer and heads."""
     random = np.random.default_rng(settings.seed)
     chosen = suited(settings, dataset, runtime.weights)
     method = method_for(chosen)
@@ -39,20 +39,21 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     tiling, features, training = extract_features(dataset, chosen, runtime, random, windows)
     images = training.images
 
-    unlabelled = lookalikes(training)
+    unlabelled = lookalikes(training.of_user)
     training = _ignoring(training, unlabelled)
     proposer, heads, found = train_stages(method, training, runtime, random)
-    matches = training.matches(found, method.suppression)
+    matches = training.of_user.matches(found, method.suppression)
     if not unlabelled and (unlabelled := unlabelled_objects(matches)):
         training = _ignoring(training, unlabelled)
         proposer, heads, found = train_stages(method, training, runtime, random)
-        matches = training.matches(found, method.suppression)
+        matches = training.of_user.matches(found, method.suppression)
     calibration = Calibration.learn(matches.values(), training.class_count)
     matches = {i: replace(m, found=calibration.applied(m.found)) for i, m in matches.items()}
-    outliner = method.outliner(training, found, runtime, random) if method.outliner else None
+    own = training.of_user
+    outliner = method.outliner(own, found, runtime, random) if method.outliner else None
     regions = None
     if train_regions and outliner:
-        scenes = Scene.all_of(training, found, matches, outliner)
+        scenes = Scene.all_of(own, found, matches, outliner)
         regions, better = train_regions(scenes, runtime, random)
         matches |= better
     thresholds = np.ones(len(dataset.classes))  # A class without objects is never found.
@@ -77,7 +78,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         regions=regions,
         familiarity=Familiarity.learn(training),
         record=training.images.record(training.symmetry),
-        summary=summarise(training, matches, unlabelled, thresholds[images.class_ids]),
+        summary=summarise(own, matches, unlabelled, thresholds[images.class_ids]),
     )
 
 

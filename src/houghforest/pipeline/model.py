@@ -117,6 +117,8 @@ class Model:
         }
         facts |= {"mirrored": self.record.mirrored, "turned": self.record.turned}
         facts |= {"dots": self.record.dots, "dots_with_regions": self.record.drawn}
+        taught = {"images": len(self.record.taught_images), "objects": self.record.taught_objects}
+        facts |= {"model_labelled": taught}
         for stage in self.stages:
             facts |= stage.facts(self.learned_classes)
         return facts

@@ -101,7 +101,7 @@ def _evidence(search: Search, tiling: Scale, fine: float, coarse: float) -> Iter
     def leads(found: Detections) -> Floats:
         return _support(search.model, found, coarse) - _support(search.model, found, fine)
 
-    middle = _middle(search.picture.size, 2 * tiling.tile * tiling.step * coarse)
+    middle = searched_part(search.picture.size, tiling, coarse)
     if (overview := search.probe(middle, coarse)) is None:
         return
     windows = _windows(middle, min(tiling.image_sizes[1], tiling.tile * tiling.step) * fine)
@@ -114,8 +114,9 @@ def _evidence(search: Search, tiling: Scale, fine: float, coarse: float) -> Iter
             yield float(leads(found).sum() + leads(overview[inside[i]]).sum())
 
 
-def _middle(size: tuple[int, int], side: float) -> tuple[int, ...]:
-    """The whole image, unless it is larger than a square of this side."""
+def searched_part(size: tuple[int, int], tiling: Scale, scale: float) -> tuple[int, ...]:
+    """The whole image, or its middle if it is larger than two tiles by two."""
+    side = 2 * tiling.tile * tiling.step * scale
     kept = np.array(size) if math.prod(size) <= side**2 else np.minimum(size, math.ceil(side))
     return tuple((np.r_[size - kept, size + kept] // 2).tolist())
 

@@ -27,8 +27,8 @@ class ImageFolds(NamedTuple):
     """
 
     whole: int
-    anchors: Floats
-    blocks: Ints
+    anchors: Floats = np.zeros((0, 2))
+    blocks: Ints = np.zeros(0, int)
 
     def at(self, points: Floats) -> Ints:
         if not len(self.blocks):
@@ -57,7 +57,7 @@ def deal(labels: Sequence[Detections], groups: Sequence[str]) -> list[ImageFolds
     return [
         ImageFolds(fold, boxes.centres(objects.xyxy), _blocks(objects))
         if len(objects) and (few_groups or confined[objects.class_id].any())
-        else ImageFolds(fold, np.zeros((0, 2)), np.zeros(0, int))
+        else ImageFolds(fold)
         for fold, objects in zip(whole.tolist(), labels, strict=True)
     ]
 

@@ -14,7 +14,7 @@ from houghforest.errors import InputError, InputWarning
 from houghforest.runtime import Workers
 from houghforest.tiling.intensity import Intensity
 from houghforest.tiling.views import Picture
-from houghforest.training.folds import deal
+from houghforest.training.folds import FOLDS, ImageFolds, deal
 from houghforest.training.labels import ImageLabels
 from houghforest.training.record import TrainingRecord, fingerprint
 from houghforest.training.symmetry import Symmetry, learn_symmetry, lie_one_way, thumbnails
@@ -88,6 +88,11 @@ class TrainingImages:
         return Picture.of(self.dataset[index].read(), self.intensity)
 
     @property
+    def by_user(self) -> int:
+        """How many of them the user labelled. Those are the first."""
+        return sum(not sample.model_labelled for sample in self.dataset)
+
+    @property
     def without_depth(self) -> list[str]:
         pairs = zip(self.dataset, self.surveys, strict=True)
         return [sample.name for sample, survey in pairs if not survey.has_depth]
@@ -112,7 +117,9 @@ class TrainingImages:
 
     @cached_property
     def labels(self) -> list[ImageLabels]:
-        folds = deal(self.objects, [sample.group for sample in self.dataset])
+        groups = [sample.group for sample in self.dataset[: self.by_user]]
+        folds = deal(self.objects[: len(groups)], groups)
+        folds += [ImageFolds(i % FOLDS) for i in range(len(groups), len(self.objects))]
         starts = np.cumsum([0, *map(len, self.objects)])
         ignored = (np.concatenate([x.ignore, x.objects.xyxy[x.crowd]]) for x in self.dataset)
         sources = map(np.arange, starts[:-1], starts[1:])
@@ -126,18 +133,21 @@ class TrainingImages:
         return learn_symmetry(*seen, self.classes, mirror, lie_one_way(self.objects))
 
     def record(self, symmetry: Symmetry) -> TrainingRecord:
-        sizes = {(min(x.size), max(x.size)) for x in self.objects}
+        sizes, count = {(min(x.size), max(x.size)) for x in self.objects}, self.by_user
+        own, fingerprints = self.objects[:count], tuple(x.fingerprint for x in self.surveys)
         return TrainingRecord(
-            tuple(sample.name for sample in self.dataset),
-            tuple(survey.fingerprint for survey in self.surveys),
-            np.repeat(np.arange(len(self.objects), dtype=np.int32), list(map(len, self.objects))),
-            np.concatenate([objects.xyxy for objects in self.objects], dtype=np.float32),
-            np.concatenate([objects.class_id for objects in self.objects], dtype=np.int32),
+            tuple(sample.name for sample in self.dataset[:count]),
+            fingerprints[:count],
+            np.repeat(np.arange(count, dtype=np.int32), list(map(len, own))),
+            np.concatenate([objects.xyxy for objects in own], dtype=np.float32),
+            np.concatenate([objects.class_id for objects in own], dtype=np.int32),
             *symmetry,
-            partial=tuple(i for i, labels in enumerate(self.labels) if len(labels.ignore)),
+            partial=tuple(i for i in range(count) if len(self.labels[i].ignore)),
             common_size=sizes.pop() if len(sizes) == 1 else None,
             dots=sum(int(objects.is_dot.sum()) for objects in self.objects),
             drawn=self.drawn,
+            taught_images=fingerprints[count:],
+            taught_objects=sum(map(len, self.objects[count:])),
         )
 
 

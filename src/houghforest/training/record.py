@@ -25,12 +25,15 @@ def fingerprint(raster: Raster) -> str:
 
 
 @stored(
-    "images fingerprints image xyxy class_id mirrored turned common_size dots drawn partial",
+    "images fingerprints image xyxy class_id mirrored turned common_size dots drawn partial "
+    "taught_images taught_objects",
     "training record",
     common_size=None,
     dots=0,
     drawn=0,
     partial=[],
+    taught_images=[],
+    taught_objects=0,
 )
 @dataclass(frozen=True, eq=False)
 class TrainingRecord:
@@ -44,6 +47,8 @@ class TrainingRecord:
         dots: How many objects were labelled by a dot, and given their box by training.
         drawn: How many of those boxes came from learned regions.
         partial: The images with an area that is ignored, or seemed to hold unlabelled objects.
+        taught_images: The fingerprints of further images, which a teacher labelled...
+        taught_objects: ...and how many objects it gave them. No other field counts either.
     """
 
     images: tuple[str, ...]
@@ -57,6 +62,8 @@ class TrainingRecord:
     dots: int = 0
     drawn: int = 0
     partial: tuple[int, ...] = ()
+    taught_images: tuple[str, ...] = ()
+    taught_objects: int = 0
 
     def __post_init__(self) -> None:
         expect(self.image, np.int32, None)

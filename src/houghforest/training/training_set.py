@@ -55,6 +55,16 @@ class TrainingSet:
     def examples(self) -> list[Example]:
         return [Example(*pair) for pair in zip(self.grids, self.labels, strict=True)]
 
+    @property
+    def of_user(self) -> "TrainingSet":
+        """The tiles of the images that the user labelled, on which alone a model is judged."""
+        images, count = self.images, self.images.by_user
+        if count == len(images.dataset):
+            return self
+        own = replace(images, dataset=images.dataset[:count], surveys=images.surveys[:count])
+        tiles = [(image, tile) for image, tile in self.tiles if image < count]
+        return replace(self, images=own, tiles=tiles, extra=(), grids=self.grids[: len(tiles)])
+
     def relabelled(self, samples: Sequence[Sample]) -> "TrainingSet":
         """The same views and features, with other labels on the same images."""
         dataset = replace(self.images.dataset, samples=samples)

@@ -38,7 +38,7 @@ def plan_views(
     random: np.random.Generator,
 ) -> TrainingSet:
     """From the labels alone. Only a tiling at the objects' scale gets extra views."""
-    tiles = choose_tiles(images.labels, tiling, budget.most_cells, random)
+    tiles = choose_tiles(images.labels, tiling, budget.most_cells, random, images.by_user)
     if not isinstance(tiling, Scale):
         return TrainingSet(images, tiling, tiles)
     cells = [tile.size[0] * tile.size[1] for _, tile in tiles]
@@ -53,9 +53,16 @@ def plan_views(
 
 
 def choose_tiles(
-    known: Sequence[ImageLabels], tiling: Tiling, most_cells: int, random: np.random.Generator
+    known: Sequence[ImageLabels],
+    tiling: Tiling,
+    most_cells: int,
+    random: np.random.Generator,
+    first: int = 0,
 ) -> list[tuple[int, Tile]]:
-    """All tiles, or as many as the budget allows, favouring those with objects of rare classes."""
+    """All tiles, or as many as the budget allows, favouring those with objects of rare classes.
+
+    Those of the `first` images come before any others.
+    """
     counts = np.bincount(np.concatenate([labels.objects.class_id for labels in known]))
     tiles, values = [], []
     for image, (objects, _, ignore, _) in enumerate(known):
@@ -66,7 +73,8 @@ def choose_tiles(
                 tiles.append((image, tile))
                 values.append(value)
     cells, empty = np.array([np.prod(tile.size) for _, tile in tiles]), np.equal(values, 0)
-    order = np.argsort(random.exponential(size=len(tiles)) / np.where(empty, 1, values))
+    ranks = random.exponential(size=len(tiles)) / np.where(empty, 1, values)
+    order = np.lexsort((ranks, np.array([image >= first for image, _ in tiles])))
     kept = np.zeros(len(tiles), bool)
     # Empty tiles may take as many cells as those with objects, and a quarter of the budget.
     for_empty = min(max(cells[~empty].sum(), most_cells // 20), most_cells // 4, cells[empty].sum())
