@@ -6,7 +6,8 @@ a drag for each object and a key for each image.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count, zip_longest
+from itertools import chain, count, product, zip_longest
+from unittest import mock
 
 import cyclopts
 import numpy as np
@@ -17,31 +18,33 @@ from houghforest.app import choice
 from houghforest.app.assistant import Assistant
 from houghforest.app.labels import REJECTED, Labels, Shape, shape
 from houghforest.app.proposals import SHOWN, undecided
-from houghforest.app.quick.model import PRIOR, fit_of
+from houghforest.app.pictures import OpenImage
+from houghforest.app.quick import learner
+from houghforest.app.quick.cues import PRIOR, describe
+from houghforest.app.quick.maps import Example
+from houghforest.app.quick.model import QuickModel, fit_of
+from houghforest.app.quick.scene import small_size, tiles_of
+from houghforest.data.arrays import Floats
 from houghforest.data import Sample, boxes
 from houghforest.metrics.matching import match
-from houghforest.metrics.overlap import best_overlap
+from houghforest.metrics.overlap import best_overlap, share_within
 from houghforest.metrics.precision import average_precision
 from houghforest.runtime import Runtime, one_thread_each
 from houghforest.training.logistic import fit_logistic
 
-EXEMPLARS, BUDGET = 3, 100
+EXEMPLARS, BUDGET, PROMPTS = 3, 100, 150
 
 app = cyclopts.App()
 
 
 class User:
-    """Labels images with the page's `Assistant`, and counts what that takes.
-
-    Attributes:
-        waits: The CPU seconds from each edit to the next proposals in the same image.
-    """
+    """Labels images with the page's `Assistant`, and counts what that takes."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.samples, self.classes = samples, samples[0].objects.classes
         self.labels: dict[int, Labels] = {}
         self.full: hf.Detector | None = None
-        self.actions, self.waits = 0, list[float]()
+        self.actions = 0
         known = lambda: self.labels, lambda: self.classes, lambda: self.full
         self.assistant = Assistant(lambda n: samples[n].read(), len(samples), *known, Runtime(1))
 
@@ -66,15 +69,17 @@ class User:
     def label(self, number: int) -> None:
         """Draws a missed object and rejects a wrong proposal in turn, and then accepts the rest.
 
-        It looks at new proposals after 1, 1, 1, 2, 4... edits, where the page does after each.
+        It does not reject a proposal that a label will replace. It looks at new proposals after
+        1, 2, 4... edits, where the page does after each.
         """
         sample = self.samples[number]
         wanted = sample.objects[~sample.crowd]
-        for batch in chain([1, 1], (2**i for i in count())):
+        for batch in (2**i for i in count()):
             shown = self.shown(number)
             left = replace(sample, objects=wanted, crowd=np.zeros(len(wanted), bool))
             verdicts = match(shown, left, overlaps=[0.5], any_class=True)
-            missed, wrong = np.flatnonzero(verdicts.finder < 0), shown[~verdicts.hit]
+            missed = np.flatnonzero(verdicts.finder < 0)
+            wrong = undecided(shown[~verdicts.hit], Labels(drawn(wanted[missed])))
             rejections = [each | {"aside": REJECTED} for each in drawn(wrong)]
             turns = chain.from_iterable(zip_longest(drawn(wanted[missed]), rejections))
             if not (edits := list(filter(None, turns))[:batch]):
@@ -83,7 +88,6 @@ class User:
             wanted = wanted[np.setdiff1d(np.arange(len(wanted)), done)]
             self.edit(number, edits)
             self.actions += len(edits)
-            self.waits.append(common.timed(lambda: self.assistant.proposals(number))[1])
         class_id = wanted.class_id[verdicts.partner[0]]
         self.actions += 1 + int((class_id != shown.class_id).sum())
         self.edit(number, drawn(replace(shown, class_id=class_id)), True)
@@ -160,10 +164,9 @@ def actions(
                 user.full = user.trained() if number in retrain else user.full
                 user.label(number)
             by_hand = sum(len(sample.objects) + 1 for sample in samples)
-            wait = f"{np.quantile(user.waits, 0.95):.2f}"
-            yield [name, wait, by_hand, user.actions, user.actions / by_hand]
+            yield [name, by_hand, user.actions, user.actions / by_hand]
 
-    header = ["set", "CPU s an edit, 95th percentile", "by hand", "with proposals", "share"]
+    header = ["set", "by hand", "with proposals", "share"]
     common.print_table(header, with_median(rows()))
 
 
@@ -174,7 +177,7 @@ def budget(*, sets: common.Names = common.TWELVE, tested: int = 15) -> None:
     def rows() -> Iterator[list]:
         for name in sets:
             train, test = common.read_split(name, "train"), common.read_split(name, "test")
-            user = spend(train.samples[: common.FEW], range(common.FEW), BUDGET)
+            user = spend(train.samples[: common.FEW], BUDGET)
             models = user.trained(), hf.Detector(jobs=1).fit(train[: common.FEW])
             few, many = (hf.evaluate(model, test[:tested]).ap50 for model in models)
             yield [name, len(user.labels), f"{100 * few:.1f}", f"{100 * many:.1f}", few / many]
@@ -183,10 +186,10 @@ def budget(*, sets: common.Names = common.TWELVE, tested: int = 15) -> None:
     common.print_table(header, with_median(rows()))
 
 
-def spend(samples: Sequence[Sample], order: Sequence[int], most: int) -> User:
+def spend(samples: Sequence[Sample], most: int) -> User:
     """Labels in order. An image that passes the budget is dropped, unless it is the first."""
     user = User(samples)
-    for number in order:
+    for number in range(len(samples)):
         user.label(number)
         if user.actions > most:
             user.labels = dict(list(user.labels.items())[len(user.labels) > 1 :])
@@ -196,57 +199,111 @@ def spend(samples: Sequence[Sample], order: Sequence[int], most: int) -> User:
 
 @app.command(name="choice")
 def next_image(
-    *, sets: common.Names = common.TWELVE, seeds: int = 3, most: int = 40, tested: int = 12
+    *, sets: common.Names = common.TWELVE, seeds: int = 4, most: int = 60, tested: int = 10
 ) -> None:
-    """The proposals' AP50 on held-back training images, after as many actions on either order."""
+    """The proposals' AP50 on held-back training images, as a mean over the first `most` actions."""
 
     def rows() -> Iterator[list]:
+        gains = []
         for name in sets:
-            samples = common.read_split(name, "train").samples
+            user = User(samples := common.read_split(name, "train").samples[: common.FEW])
             looks = [choice.look_of(sample.read(), Runtime(1)) for sample in samples]
+            user.labels = {n: Labels(drawn(sample.objects)) for n, sample in enumerate(samples)}
+            user.assistant.quick()
             scores = []
             for seed in range(seeds):
                 order = np.random.default_rng(seed).permutation(len(samples)).tolist()
                 held_back, (first, *pool) = order[:tested], order[tested:]
                 best = choice.chosen([looks[n] for n in pool], [looks[first]], len(pool))
                 orders = [first, *pool], [first, *(pool[i] for i in best)]
-                scores.append([spend(samples, own, most).ap50(held_back) for own in orders])
-            yield [name, *map(common.percent, np.transpose(scores))]
+                scores.append([mean_ap50(user, own, most, held_back) for own in orders])
+            gains.append(np.diff(scores).ravel())
+            yield [name, *map(common.percent, (*np.transpose(scores), gains[-1]))]
+        yield ["mean", "", "", common.percent(np.mean(gains, 0))]
 
-    common.print_table(["set", "random", "chosen"], rows())
+    # At one scale, all the orders share the networks' work.
+    with mock.patch.object(learner, "RESCALE", np.inf):
+        common.print_table(["set", "random", "chosen", "gain"], rows())
+
+
+def mean_ap50(user: User, order: Sequence[int], most: int, tested: Sequence[int]) -> float:
+    """Labels afresh. The curve runs from the end of the first image, for `most` more actions."""
+    user.labels, user.actions, curve = {}, 0, []
+    for number in order:
+        user.label(number)
+        curve.append((user.actions, user.ap50(tested)))
+        if user.actions - curve[0][0] >= most:
+            break
+    spent, scores = np.transpose(curve)
+    return float(np.interp(spent[0] + np.arange(1, most + 1), spent, scores).mean())
 
 
 @app.command
-def prior(*, images: int = 6, rows: int = 2500) -> None:
-    """Fit `quick.model.PRIOR` on the last training images of each set."""
-
-    def episodes(user: User) -> Iterator[int]:
-        """Sets the labels, and gives an image to search."""
-        for number, sample in enumerate(user.samples):
-            if len((exemplars := exemplars_of(sample))[1]):
-                user.labels = {number: Labels(drawn(exemplars[0]))}
-                yield number
-            others = [(number + step) % images for step in range(1, 3 + number % 3)]
-            user.labels = {n: Labels(drawn(user.samples[n].objects), True) for n in others}
-            yield number
-
+def prior(*, rows: int = 4000) -> None:
+    """Fit `quick.cues.PRIOR` on late training images of each set."""
     tables = []
     for name in common.TWELVE:
-        samples = [s for s in common.read_split(name, "train") if len(s.objects)][-images:]
-        user, own = User(samples), []
-        for number in episodes(user):
-            user.found(number)
-            known = boxes.as_boxes([x.box for x in user.labels.get(number, Labels()).objects])
-            model, learner = user.assistant.quick(), user.assistant.learner
-            for tile in learner.tiles(number) if model else ():
-                maps = model.maps.of(scene := learner.scene(number, tile))
-                regions = model.regions(scene, maps)
-                fits = fit_of(best_overlap(regions.xyxy, samples[number].objects.xyxy)[0])
-                table = np.c_[model.cues(scene, maps, regions)[0], fits]
-                own.append(table[best_overlap(regions.xyxy, known)[0] < 0.2])
-        tables.append(np.random.default_rng(0).choice(np.vstack(own), rows))
+        samples = common.read_split(name, "train").samples
+        last = [s for s in samples if len(s.objects)][-6:]
+        crowded = [s for s in samples[common.FEW : -6] if len(s.objects) > EXEMPLARS][:4]
+        small = small_size(np.vstack([s.objects.xyxy for s in last]))
+        whole = [example_of(sample, small) for sample in last]
+        whole += [example_of(s, small_size(s.objects.xyxy)) for s in crowded]
+        table = np.vstack([judged(*episode) for episode in episodes(whole)])
+        tables.append(np.random.default_rng(0).choice(table, rows))
     table = np.vstack(tables)
-    print(fit_logistic(table[:, :-1], table[:, -1], np.zeros(len(PRIOR)), 1).round(2).tolist())
+    weights = fit_logistic(table[:, :-1], table[:, -1], np.zeros(len(PRIOR)), 3)
+    print(dict(zip(PRIOR, weights.round(2).tolist(), strict=True)))
+
+
+def example_of(sample: Sample, small: float) -> Example:
+    """The tile with the most objects, wholly labelled."""
+    learning, objects = learner.Learner(lambda _: image, Runtime(1)), sample.objects
+    image, centres = OpenImage.of(sample.read()), boxes.centres(objects.xyxy)
+    tile = max(tiles_of(image.size, small), key=lambda tile: tile.owns(centres).sum())
+    window, nothing = boxes.as_boxes(tile.window), boxes.as_boxes()
+    own = objects[share_within(objects.xyxy, window) > 0.5]
+    labels = own.xyxy, own.class_id, len(own.classes)
+    return Example(learning.scene(0, tile), *labels, window, nothing, nothing)
+
+
+def episodes(whole: Sequence[Example]) -> Iterator[tuple[list[Example], Sequence[Example]]]:
+    """What is learned from, and what is searched: three objects, two images, or most of them."""
+    for seed, each in product(range(2), whole):
+        if len(each.xyxy) > EXEMPLARS:
+            some = np.random.default_rng(seed).permutation(len(each.xyxy))[:EXEMPLARS]
+            few = replace(each, xyxy=each.xyxy[some], class_id=each.class_id[some])
+            few = replace(few, complete=boxes.as_boxes())
+            yield [with_rejections(few, each) if seed else few], [each]
+    for first in 0, 3:
+        yield list(whole[first : first + 2]), [*whole[first + 2 :], *whole][:3]
+    for fold in range(3):
+        yield [each for n, each in enumerate(whole) if n % 3 != fold], whole[fold::3]
+
+
+def with_rejections(few: Example, truth: Example) -> Example:
+    """Of the two regions on no object that are most like one."""
+    model, scene = QuickModel.learn([few]), few.scene
+    model.search(scene, PROMPTS)
+    regions = model.regions(scene, maps := model.maps.of(scene))
+    likeness = describe(scene, maps, regions, model.known)[0]["likeness"]
+    xyxy = regions.xyxy[np.argsort(-likeness)]
+    return replace(few, rejected=xyxy[share_within(xyxy, truth.xyxy) < 0.3][:2])
+
+
+def judged(examples: list[Example], searched: Sequence[Example]) -> Floats:
+    """The cues of the regions that are on no label, and last how well each fits a true object."""
+    model, tables = QuickModel.learn(examples), []
+    for truth in searched:
+        model.search(scene := truth.scene, PROMPTS)
+        regions = model.regions(scene, maps := model.maps.of(scene))
+        wanted = truth.xyxy[np.isin(truth.class_id, model.known.class_id)]
+        own = [each for each in examples if each.scene is scene]
+        known = boxes.as_boxes([box for each in own for box in (*each.xyxy, *each.rejected)])
+        cues = model.terms(scene, maps, regions)[0][:, : len(PRIOR)]
+        table = np.c_[cues, fit_of(best_overlap(regions.xyxy, wanted)[0])]
+        tables.append(table[best_overlap(regions.xyxy, known)[0] < 0.2])
+    return np.vstack(tables)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from houghforest.app.pictures import OpenImage
-from houghforest.app.quick.scene import tokens_of
+from houghforest.app.quick.scene import summed_tokens
 from houghforest.data import Raster
 from houghforest.data.arrays import Floats
 from houghforest.networks.dinov2 import PATCH
@@ -27,7 +27,7 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
 def look_of(raster: Raster, runtime: Runtime) -> Floats:
     """The mean token of a thumbnail."""
     rgb = OpenImage.of(raster).rgb((0, 0, *raster.size), (THUMBNAIL, THUMBNAIL))
-    return tokens_of(rgb, runtime).mean((0, 1))
+    return summed_tokens(rgb, runtime).mean((0, 1))
 
 
 def chosen(free: Sequence[Floats], labelled: Sequence[Floats], count: int) -> list[int]:

@@ -12,6 +12,7 @@ from houghforest.data import boxes
 from houghforest.data.arrays import Array, Floats
 from houghforest.networks import sam2
 from houghforest.runtime import Runtime
+from houghforest.tiling.tiles import Tile
 
 SIDES = 448, 768
 """The range of the longer side at which a window is encoded."""
@@ -40,11 +41,11 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """A window of an image, ready for prompts."""
+    """A window of an image, ready for prompts. The tile's cells are SAM's pixels."""
 
     network: sam2.Network
     embedding: sam2.Embedding
-    window: Window
+    tile: Tile
 
     @classmethod
     def of(cls, image: OpenImage, window: Window, side: float, runtime: Runtime) -> "Encoded":
@@ -52,7 +53,8 @@ class Encoded:
         steps = np.round(sides / sides.max() * np.clip(side, *SIDES) / sam2.SIDE_STEP).clip(2)
         width, height = (steps * sam2.SIDE_STEP).astype(int).tolist()
         network = runtime.network(sam2.Sam())
-        return cls(network, network.encode(image.rgb(window, (width, height))), window)
+        embedding = network.encode(image.rgb(window, (width, height)))
+        return cls(network, embedding, Tile(window, embedding.size))
 
     def regions(
         self,
@@ -77,12 +79,8 @@ class Encoded:
 
         return sorted(self.regions((), inside, outside), key=merit, reverse=True)
 
-    @property
-    def _zoom(self) -> Floats:
-        return self.embedding.size / np.subtract(self.window[2:], self.window[:2])
-
     def _encoded(self, points: ArrayLike) -> Floats:
-        return (np.reshape(points, (-1, 2)) - self.window[:2]) * self._zoom
+        return self.tile.to_cells(np.reshape(points, (-1, 2)))
 
     def _region(self, masks: sam2.Masks, answer: int) -> Region | None:
         logits, step = masks.logits[answer], sam2.MASK_STEP
@@ -101,8 +99,7 @@ class Encoded:
         if len(simple) < 3 or (spans := np.ptp(simple, axis=0)).min() == 0:
             return None
         # A contour runs through the centres of pixels, and the outline lies on their edges.
-        points = (simple - simple.min(0)) / spans * (high - low) + low
-        points = points / self._zoom + self.window[:2]
+        points = self.tile.to_image((simple - simple.min(0)) / spans * (high - low) + low)
         stability = np.count_nonzero(near > 1) / np.count_nonzero(near > -1)
         box = np.r_[points.min(0), points.max(0)]
         return Region(points, box, float(masks.quality[answer]), float(stability), bool(cut.any()))

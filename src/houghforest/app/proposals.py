@@ -14,7 +14,7 @@ from houghforest.data import Detections, boxes
 from houghforest.data.dataset import renumbering
 from houghforest.metrics.overlap import best_overlap, touching
 
-SHOWN = 0.35
+SHOWN = 0.3
 """The confidence from which a proposal is shown at first."""
 SAME_OVERLAP, SAME_SHARE = 0.3, 0.7
 """Two boxes are on one object from this IoU, or if this share of one is in the other."""

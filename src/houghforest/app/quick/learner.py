@@ -13,7 +13,7 @@ from houghforest.app.outlines import Encoded
 from houghforest.app.pictures import OpenImage, Window
 from houghforest.app.quick.maps import CLASSES, Example
 from houghforest.app.quick.model import QuickModel
-from houghforest.app.quick.scene import ENCODED_CELL, Scene, points_in, tiles_of
+from houghforest.app.quick.scene import ENCODED_CELL, Scene, points_in, small_size, tiles_of
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
 from houghforest.metrics.overlap import share_within, touching
@@ -62,7 +62,7 @@ class Learner:
         xyxy = np.vstack([boxes.as_boxes(), *(own for own, _ in objects.values())])
         if len(xyxy) < LEAST_OBJECTS:
             return None
-        small = float(np.exp(np.quantile(boxes.log_sizes(xyxy), 0.25)))
+        small = small_size(xyxy)
         if not self._small / RESCALE < small < self._small * RESCALE:
             self._small = small
         if wait_for in labels:

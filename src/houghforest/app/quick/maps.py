@@ -15,8 +15,8 @@ from houghforest.tiling.views import cell_centres
 FOLDS = 3
 ON_OBJECT, CENTRE, ACROSS, DOWN, CLASSES = range(5)
 """The columns of a map. Each class has one, from `CLASSES` on."""
-RIDGE = 1.0
-"""As a multiple of the mean variance of the tokens' components."""
+RIDGE = 2.5
+"""As a multiple of the mean variance of the tokens' components, over the root of the objects."""
 REJECTED_WEIGHT = 4.0
 
 
@@ -107,10 +107,14 @@ class Maps:
 
     Attributes:
         held_out: The map of each example, from the other folds.
+        by_scene: Whether each scene is wholly in one fold.
+        gram: Of all the examples.
     """
 
     weights: Floats
     held_out: list[Floats]
+    by_scene: bool
+    gram: Floats
 
     @classmethod
     def learn(cls, examples: Sequence[Example]) -> "Maps":
@@ -126,7 +130,8 @@ class Maps:
             folds.append(fold)
         sums = [_summed(own) for own in parts if own]
         total = _summed(sums)
-        blind = [_solved(Moments(*map(np.subtract, total, own))) for own in sums]
+        ridge = RIDGE / sum(len(each.xyxy) for each in examples) ** 0.5
+        blind = [_solved(Moments(*map(np.subtract, total, own)), ridge) for own in sums]
         stacked = np.hstack(blind)
         held_out = []
         for each, fold in zip(examples, folds, strict=True):
@@ -136,9 +141,9 @@ class Maps:
             else:
                 maps = _applied(stacked, each.scene).reshape(len(fold), len(blind), -1)
                 held_out.append(maps[np.arange(len(fold)), fold])
-        weights = _solved(total)
+        weights = _solved(total, ridge)
         gains = _gains(examples, held_out, weights)
-        return cls(weights * gains, [own * gains for own in held_out])
+        return cls(weights * gains, [own * gains for own in held_out], by_scene, total.gram)
 
     def of(self, scene: Scene) -> Floats:
         """`(cells, columns)`."""
@@ -149,10 +154,10 @@ def _summed(moments: Sequence[Moments]) -> Moments:
     return Moments(*(reduce(np.add, own) for own in zip(*moments, strict=True)))
 
 
-def _solved(moments: Moments) -> Floats:
+def _solved(moments: Moments, ridge: float) -> Floats:
     gram, count = moments.gram.copy(), max(moments.gram[-1, -1], 1)
     scatter = np.trace(gram[:-1, :-1]) - gram[-1, :-1] @ gram[-1, :-1] / count
-    gram[np.diag_indices(len(gram) - 1)] += RIDGE * scatter / len(gram) + 1e-3
+    gram[np.diag_indices(len(gram) - 1)] += ridge * scatter / len(gram) + 1e-3
     gram[-1, -1] = count
     return np.linalg.solve(gram, moments.cross)
 

@@ -11,7 +11,8 @@ import numpy as np
 from houghforest.app.outlines import Encoded, Region
 from houghforest.app.pictures import OpenImage
 from houghforest.data import boxes
-from houghforest.data.arrays import Bools, Floats, Ints
+from houghforest.data.arrays import Bools, Floats, Ints, normalised
+from houghforest.features.tokens import tokens_of
 from houghforest.networks.dinov2 import PATCH, Backbone
 from houghforest.runtime import Runtime
 from houghforest.tiling.scale import Scale
@@ -38,6 +39,11 @@ _DISC = (
 )
 
 
+def small_size(xyxy: Floats) -> float:
+    """That of the lower quartile, in pixels."""
+    return float(np.exp(np.quantile(boxes.log_sizes(xyxy), 0.25)))
+
+
 def tiles_of(size: tuple[int, int], small: float) -> list[Tile]:
     """The tiles of an image whose small objects have this size in pixels."""
     step = min(max(small / SMALL_CELLS, SMALLEST_CELL), np.sqrt(np.prod(size)) / LEAST_CELLS)
@@ -50,19 +56,17 @@ def tiles_of(size: tuple[int, int], small: float) -> list[Tile]:
     return scale.tiles(size)
 
 
-def tokens_of(rgb: Floats, runtime: Runtime) -> Floats:
+def summed_tokens(rgb: Floats, runtime: Runtime) -> Floats:
     """`(rows, columns, width)` of unit length: the sum of the backbone's taps."""
-    taps = runtime.network(BACKBONE).tokens(rgb)
-    tokens = taps.reshape(*taps.shape[:2], len(BACKBONE.taps), -1).sum(2, dtype=np.float32)
-    return tokens / np.linalg.norm(tokens, axis=2, keepdims=True)
+    taps = tokens_of(rgb, BACKBONE, runtime)
+    return normalised(taps.reshape(*taps.shape[:2], len(BACKBONE.taps), -1).sum(2, np.float32))
 
 
 class Candidate(NamedTuple):
-    """A region that may be an object, with `SAMPLES` points in it, and the share of its box."""
+    """A region that may be an object, with `SAMPLES` points in it."""
 
     region: Region
     points: Floats
-    fill: float
 
     @classmethod
     def of(cls, region: Region) -> "Candidate":
@@ -71,7 +75,7 @@ class Candidate(NamedTuple):
         ring = ((region.ring - corner) / sides * (side - 1)).round().astype(np.int32)
         inside = np.argwhere(cv2.fillPoly(mask, [ring], 1))[:, ::-1]
         picked = inside[np.linspace(0, len(inside) - 1, SAMPLES).astype(int)]
-        return cls(region, corner + (picked + 0.5) / side * sides, len(inside) / side**2)
+        return cls(region, corner + (picked + 0.5) / side * sides)
 
 
 def points_in(xyxy: Floats) -> Floats:
@@ -97,8 +101,13 @@ class Scene:
     def tokens_in(image: OpenImage, tile: Tile, runtime: Runtime) -> Floats:
         rgb = image.rgb(tile.window, (PATCH * tile.size[0], PATCH * tile.size[1]))
         colours = cv2.cvtColor(resize(rgb, tile.size) / np.float32(255), cv2.COLOR_RGB2Lab)
-        tokens = np.dstack([tokens_of(rgb, runtime), colours / COLOUR_UNITS])
+        tokens = np.dstack([summed_tokens(rgb, runtime), colours / COLOUR_UNITS])
         return tokens.reshape(np.prod(tile.size), -1)
+
+    @property
+    def boxes(self) -> Floats:
+        """Those of the candidates."""
+        return boxes.as_boxes([each.region.box for each in self.candidates])
 
     def cells(self, points: Floats) -> Ints:
         """The number of the cell under each point of the image."""
@@ -130,7 +139,6 @@ class Scene:
     def _keep(self, regions: list[Region]) -> None:
         """A region that was found before counts once."""
         for region in regions:
-            known = boxes.as_boxes([each.region.box for each in self.candidates])
-            overlaps = boxes.iou(region.box[None], known)[0]
+            overlaps = boxes.iou(region.box[None], self.boxes)[0]
             if not region.cut and overlaps.max(initial=0) < 0.9:
                 self.candidates.append(Candidate.of(region))
