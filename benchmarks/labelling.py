@@ -208,8 +208,8 @@ def next_image(
         for name in sets:
             user = User(samples := common.read_split(name, "train").samples[: common.FEW])
             looks = [choice.look_of(sample.read(), Runtime(1)) for sample in samples]
-            user.labels = {n: Labels(drawn(sample.objects)) for n, sample in enumerate(samples)}
-            user.assistant.quick()
+            for number in range(5):  # They settle the scale.
+                user.label(number)
             scores = []
             for seed in range(seeds):
                 order = np.random.default_rng(seed).permutation(len(samples)).tolist()
@@ -221,11 +221,10 @@ def next_image(
             yield [name, *map(common.percent, (*np.transpose(scores), gains[-1]))]
         yield ["mean", "", "", common.percent(np.mean(gains, 0))]
 
-    # At one scale, all the orders share the networks' work.
-    with mock.patch.object(learner, "RESCALE", np.inf):
-        common.print_table(["set", "random", "chosen", "gain"], rows())
+    common.print_table(["set", "random", "chosen", "gain"], rows())
 
 
+@mock.patch.object(learner, "RESCALE", np.inf)  # At one scale, all orders share the networks' work.
 def mean_ap50(user: User, order: Sequence[int], most: int, tested: Sequence[int]) -> float:
     """Labels afresh. The curve runs from the end of the first image, for `most` more actions."""
     user.labels, user.actions, curve = {}, 0, []

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import copy
 from urllib.error import HTTPError
@@ -54,6 +54,15 @@ class Server:
         family = self.process, *self.process.children()
         return sum(each.memory_info().rss for each in family) >> 20
 
+    def peak_while_training(self) -> int:
+        """The most `megabytes`, once the training has ended."""
+        most = 0
+        with suppress(psutil.NoSuchProcess):
+            while self.process.children():
+                most = max(most, self.megabytes())
+                time.sleep(0.1)
+        return most
+
 
 @contextmanager
 def serving(*arguments: object) -> Iterator[Server]:
@@ -75,7 +84,7 @@ def label(*, name: str = "tomato", files: int = 10_000, finished: int = 3) -> No
             source = paths[number % len(samples)]
             copy(samples[number].path, path) if source == path else os.link(source, path)
         start, rows = time.perf_counter(), []
-        with serving("label", folder, "--no-browser") as server:
+        with serving("label", folder, "--no-browser") as server, ThreadPoolExecutor() as pool:
             for step, path, body in (
                 ("start to the first image", "labels", None),
                 ("start to the first click", "ready", {}),
@@ -86,12 +95,12 @@ def label(*, name: str = "tomato", files: int = 10_000, finished: int = 3) -> No
             for number in range(finished):
                 edit = {"add": drawn(samples[number].objects), "finished": True}
                 server.ask(f"api/images/{number}/labels", edit)
-            image, objects = f"api/images/{finished}", samples[finished].objects
+            image, objects = f"api/images/{finished}", samples[finished].objects[:40]
             server.ask(f"{image}/ready", {})
             while not server.process.children():
                 server.ask(f"{image}/proposals", {})
-                time.sleep(2)
-            clicks, edits, memory = [], [], []
+                time.sleep(1)
+            clicks, edits, memory = [], [], pool.submit(server.peak_while_training)
             for point, shape in zip(boxes.centres(objects.xyxy), drawn(objects), strict=True):
 
                 def click(point: list = point.tolist()) -> None:  # noqa: B008
@@ -101,18 +110,16 @@ def label(*, name: str = "tomato", files: int = 10_000, finished: int = 3) -> No
                     server.ask(f"{image}/labels", {"add": [shape]})
                     server.ask(f"{image}/proposals", {})
 
-                clicks.append(server.timed(click))
-                edits.append(server.timed(draw))
-                time.sleep(1)
-                memory.append(server.megabytes())
-            while server.process.children():
-                memory.append(server.megabytes())
-                time.sleep(0.5)
+                if not memory.done():
+                    clicks.append(server.timed(click))
+                    edits.append(server.timed(draw))
+                    time.sleep(0.3)
+            megabytes = memory.result()
     rows += [[f"{len(clicks)} clicks, 95th percentile", *np.quantile(clicks, 0.95, axis=0)]]
     rows += [[f"{len(edits)} edits, 95th percentile", *np.quantile(edits, 0.95, axis=0)]]
     figures = ([step, f"{wall:.2f}", f"{cpu:.2f}"] for step, wall, cpu in rows)
     common.print_table(["step", "wall s", "CPU s"], figures)
-    print(f"Most memory, with training: {max(memory):,} MB")
+    print(f"Most memory, with training: {megabytes:,} MB")
 
 
 @app.command

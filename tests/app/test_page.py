@@ -166,10 +166,13 @@ def test_review_puts_a_wrong_label_first_and_mends_it(serve, visit, folder, trut
     assert read_dataset(folder).classes == ("cell", "square")
 
 
-def test_counting_checking_and_saving(serve, visit, folder, truth, monkeypatch):
+def test_counting_checking_and_saving(serve, visit, folder, truth, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "NICENESS", 0)  # It would starve on a busy machine.
+    Image.fromarray(truth[3].read().pixels[::-1]).save(tmp_path / "private.png")
+    (folder / "z.png").symlink_to(tmp_path / "private.png")
     address, project = serve(folder)
     label_truly(project, truth, [0, 1])
+    project.store.edit(2, [], Labels.of(truth[2]).shapes[1:], None)
     tab = visit(address)
     tab.page.click("nav >> text=Count")
     tab.page.fill("#sample", "5")
@@ -181,20 +184,24 @@ def test_counting_checking_and_saving(serve, visit, folder, truth, monkeypatch):
         tab.press("Enter")
         expect(tab.page.locator("#name:visible", has_text=name)).to_have_count(0)
     tab.shows("#basis", "8 images: 5 checked at random, and 2 more taken from your labels")
+    tab.shows("#count-errors", "z.png: is a link that leads out")
+    assert not list((folder / "houghforest-check").glob("z*"))
     for total in project.counter.result.classes.values():
         assert total.low <= total.total <= total.high and abs(total.total - 24) <= 2
     tab.shows("#totals", f"{total.low} to {total.high}")
-    tab.shows("#model", "from 2 images")
+    tab.shows("#model", "from 3 images")
 
     def download(text):
         with tab.page.expect_download() as waiting:
-            tab.page.click(f"#saving >> text={text}")
+            tab.page.click(f"#saving >> text='{text}'")
         return waiting.value.path()
 
-    assert len(load(download("Model")).training_images) == 2
+    assert len(load(download("Model")).training_images) == 3
+    fast = load(download("Fast model"))
+    assert fast.settings.effort == "fast" and 0 < fast.describe()["model_labelled"]["images"] <= 5
     assert len(list(csv.reader(download("Counts").read_text().splitlines()))) == 9
     assert download("Measurements").read_text().count("disc") > 20
     for text in "Finished labels", "Detections":
         assert download(text).read_bytes().startswith(b"PK")
     exported = read_dataset(project.results / "labels-coco/detections.json", folder)
-    assert len(exported) == len(read_dataset(folder)) == 2
+    assert (len(exported), len(read_dataset(folder))) == (2, 3)

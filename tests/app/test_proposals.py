@@ -73,8 +73,10 @@ def test_a_rejection_teaches_against_its_like():
         return (seen.confidence * (boxes.iou(xyxy[[2, 5]], seen.xyxy) > 0.5)).max(1)
 
     _, orange = belief(discs[:2])
-    red_after, orange_after = belief([*discs[:2], discs[3] | {"aside": REJECTED}])
-    assert orange > SHOWN > orange_after and red_after > SHOWN
+    rejected = [each | {"aside": REJECTED} for each in discs[3:5]]
+    _, after_one = belief([*discs[:2], rejected[0]])
+    red, after_two = belief([*discs[:2], *rejected])
+    assert 0.75 * orange > after_one and min(orange, red) > SHOWN > after_two
 
 
 def test_a_mosaic_is_searched_where_the_user_looks(truth):

@@ -36,7 +36,6 @@ class Counter:
         self.failures: list[str] = []
         self.error = ""
         self._folder, self._store, self._trainer = store.folder, store, trainer
-        self._images = list(store.images)  # The store later adds those of the sample.
         self._found: list[Finding] = []
         self._stop, self._lock = threading.Event(), threading.Lock()
 
@@ -80,13 +79,7 @@ class Counter:
             check_writable(folder := self._folder / SAMPLE_FOLDER, folder=True)
             job, failures = Job(full.detector, masks=masks), list[InputError]()
             settings = deciding_settings(full.path, job)
-            images = []
-            for image in self._images:
-                try:
-                    self._store.inside(image.path)
-                    images.append(image)
-                except InputError as error:
-                    failures.append(error)
+            images = self._store.own_images(failures.append)
             with kept_journal(folder, job.model.classes, settings, False) as journal:
                 results = findings(job, images, failures.append, None, journal, self._tell)
                 with closing(results):

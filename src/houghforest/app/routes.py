@@ -70,7 +70,7 @@ class Counting(BaseModel):
 
 
 class Saving(BaseModel):
-    what: Literal["model", "counts", "measurements", "labels", "found"]
+    what: Literal["model", "fast", "counts", "measurements", "labels", "found"]
     format: str = "coco"
 
 
@@ -219,12 +219,12 @@ def labelling_app(project: Project) -> FastAPI:
             raise HTTPException(404, "there is no such format")
         if saving.what == "labels":
             return _download(project.save_labels(saving.format), project)
-        if saving.what != "model":
-            return _download(project.counter.save(saving.what, saving.format), project)
-        trainer.catch_up()
-        if not trainer.path.exists():
-            raise InputError(trainer.error or "no model is trained yet; finish an image first")
-        return _download(trainer.path, project)
+        if saving.what == "model":
+            return _download(trainer.saved(), project)
+        if saving.what == "fast":
+            images = store.own_images(lambda _: None)
+            return _download(trainer.taught([image.path for image in images]), project)
+        return _download(project.counter.save(saving.what, saving.format), project)
 
     @app.get("/")
     @app.get("/{name}")

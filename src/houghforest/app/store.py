@@ -16,7 +16,7 @@ from houghforest.io import read_dataset, suggestions
 from houghforest.io.files import read_json, walk
 from houghforest.io.formats import labelme
 from houghforest.io.images import read_header
-from houghforest.io.inputs import ImageFile
+from houghforest.io.inputs import Failed, ImageFile
 from houghforest.io.output import atomic_write
 
 ASIDE = "houghforestProposals"
@@ -45,6 +45,7 @@ class Store:
 
     def __init__(self, folder: Path, images: Sequence[ImageFile]) -> None:
         self.folder, self.images, self.revision = folder, list(images), 0
+        self._listed = tuple(images)  # Those of a count's sample join `images` later.
         self.entries: dict[int, Entry] = {}
         self.imported = threading.Event()
         self._others: dict[int, Labels] = {}
@@ -53,6 +54,17 @@ class Store:
     def path(self, number: int) -> Path:
         """The image, which must be in the folder."""
         return self.inside(self.images[number].path)
+
+    def own_images(self, failed: Failed) -> list[ImageFile]:
+        """The folder's images. A link that leads out of it goes to `failed`."""
+        images = []
+        for number, image in enumerate(self._listed):
+            try:
+                self.path(number)
+                images.append(image)
+            except InputError as error:
+                failed(error)
+        return images
 
     def file(self, number: int) -> Path:
         """Its LabelMe file."""

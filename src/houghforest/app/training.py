@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ import numpy as np
 
 from houghforest.detector import Detector
 from houghforest.errors import InputError
+from houghforest.io import read_dataset
 from houghforest.io.files import RESULTS_FOLDER
-from houghforest.io.output import atomic_write
+from houghforest.io.output import Guard, atomic_write
 from houghforest.loading import load_detector
 from houghforest.runtime import Runtime, thread_count
 
@@ -79,6 +80,28 @@ class Trainer:
             finally:
                 self.step = ""
 
+    def saved(self) -> Path:
+        """The model of the latest labels."""
+        self.catch_up()
+        if not self.path.exists():
+            raise InputError(self.error or "no model is trained yet; finish an image first")
+        return self.path
+
+    def taught(self, unlabelled: Sequence[Path]) -> Path:
+        """A fast model of the latest labels, and of other images as the full model sees them."""
+        teacher, path = self._load(self.saved()).detector, self.path.with_name("fast.safetensors")
+        (guard := Guard()).check(path)
+        model = Detector(effort="fast", jobs=self._runtime.jobs, weights=self._runtime.weights)
+        with self._lock:
+            try:
+                dataset = read_dataset(self._folder)
+                model.fit(dataset, unlabelled=unlabelled, teacher=teacher, progress=self._tell)
+            finally:
+                self.step = ""
+        with guard.writing(path) as temporary:
+            model.save(temporary)
+        return path
+
     def close(self) -> None:
         self._closed.set()
         if self._process:
@@ -102,6 +125,11 @@ class Trainer:
             raise InputError(line.removeprefix("Error: "))
         if process.returncode:
             raise InputError("training was stopped from outside, perhaps for lack of memory")
+
+    def _tell(self, step: str, done: int, total: int) -> None:
+        if self._closed.is_set():
+            raise InputError("training was stopped")
+        self.step = f"{step}: {done:,} of {total:,}" if total else step
 
     def _load(self, path: Path) -> Full:
         runtime = self._runtime

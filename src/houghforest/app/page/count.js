@@ -5,6 +5,7 @@ import { $, el, fill, plural, swatch } from "./dom.js";
 import { open } from "./sheet.js";
 
 const LISTED_FAILURES = 5;
+const FAST = "The fast one also learns from your unlabelled images, which takes a few minutes.";
 
 /** The size of the sample that was last drawn. */
 let check = 0;
@@ -43,7 +44,7 @@ function render() {
     else $("count-bar").removeAttribute("value");
   }
   const left = failures.length
-    ? [`${plural(failures.length, "image")} could not be searched, and are not in the total:`]
+    ? [`The total leaves out ${plural(failures.length, "image")} that could not be searched:`]
     : [];
   const odd = result?.unfamiliar ?? [];
   if (odd.length)
@@ -69,9 +70,11 @@ function render() {
   });
   fill($("totals"), result ? [header, ...rows] : []);
   $("basis").textContent = result ? basis(result) : "Nothing is counted yet.";
+  const { step } = status.training;
+  $("save-step").textContent = step && saving.some((x) => x.ariaBusy) ? `${step}…` : FAST;
   for (const button of saving)
     button.disabled =
-      Boolean(button.ariaBusy) || !(result || ["model", "labels"].includes(button.value));
+      Boolean(button.ariaBusy) || !(result || ["model", "fast", "labels"].includes(button.value));
 }
 
 const saving = [...$("saving").querySelectorAll("button")];
@@ -85,6 +88,7 @@ for (const button of saving) {
       el("a", { href: URL.createObjectURL(await response.blob()), download }).click();
     } finally {
       button.ariaBusy = null;
+      render();
     }
   };
 }
