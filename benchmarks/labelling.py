@@ -4,10 +4,9 @@ The true labels stand in for a person. An action is one drag, click or key. Draw
 a drag for each object and a key for each image.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, product, zip_longest
-from unittest import mock
 
 import cyclopts
 import numpy as np
@@ -17,16 +16,16 @@ from benchmarks import common
 from houghforest.app import choice
 from houghforest.app.assistant import Assistant
 from houghforest.app.labels import REJECTED, Labels, Shape, shape
-from houghforest.app.proposals import SHOWN, undecided
 from houghforest.app.pictures import OpenImage
-from houghforest.app.quick import learner
+from houghforest.app.proposals import SHOWN, distinct, undecided
+from houghforest.app.quick.learner import Learner
 from houghforest.app.quick.cues import PRIOR, describe
 from houghforest.app.quick.maps import Example
 from houghforest.app.quick.model import QuickModel, fit_of
-from houghforest.app.quick.scene import small_size, tiles_of
-from houghforest.data.arrays import Floats
+from houghforest.app.quick.scene import Scene, small_size, tiles_of
 from houghforest.data import Sample, boxes
-from houghforest.metrics.matching import match
+from houghforest.data.arrays import Floats
+from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.overlap import best_overlap, share_within
 from houghforest.metrics.precision import average_precision
 from houghforest.runtime import Runtime, one_thread_each
@@ -99,10 +98,6 @@ class User:
         xyxy = [boxes.as_boxes([each.box for each in own]) for own in objects]
         return hf.Detector(jobs=1).fit(images, xyxy, [[x.name for x in own] for own in objects])
 
-    def ap50(self, numbers: Sequence[int]) -> float:
-        """Of the proposals, however faint."""
-        return average_precision([match(self.found(n), self.samples[n]) for n in numbers])[0]
-
 
 def drawn(objects: hf.Detections) -> list[Shape]:
     rows = zip(objects.class_name, objects.xyxy, strict=True)
@@ -159,15 +154,20 @@ def actions(
 
     def rows() -> Iterator[list]:
         for name in sets:
-            user = User(samples := common.read_split(name, "train").samples[:images])
-            for number in range(len(samples)):
-                user.full = user.trained() if number in retrain else user.full
-                user.label(number)
-            by_hand = sum(len(sample.objects) + 1 for sample in samples)
+            user = labelled(name, images, retrain)
+            by_hand = sum(len(sample.objects) + 1 for sample in user.samples)
             yield [name, by_hand, user.actions, user.actions / by_hand]
 
     header = ["set", "by hand", "with proposals", "share"]
     common.print_table(header, with_median(rows()))
+
+
+def labelled(name: str, images: int, retrain: Sequence[int] = ()) -> User:
+    user = User(common.read_split(name, "train").samples[:images])
+    for number in range(len(user.samples)):
+        user.full = user.trained() if number in retrain else user.full
+        user.label(number)
+    return user
 
 
 @app.command
@@ -199,24 +199,22 @@ def spend(samples: Sequence[Sample], most: int) -> User:
 
 @app.command(name="choice")
 def next_image(
-    *, sets: common.Names = common.TWELVE, seeds: int = 4, most: int = 60, tested: int = 10
+    *, sets: common.Names = common.TWELVE, seeds: int = 5, most: int = 60, tested: int = 8
 ) -> None:
     """The proposals' AP50 on held-back training images, as a mean over the first `most` actions."""
 
     def rows() -> Iterator[list]:
         gains = []
         for name in sets:
-            user = User(samples := common.read_split(name, "train").samples[: common.FEW])
-            looks = [choice.look_of(sample.read(), Runtime(1)) for sample in samples]
-            for number in range(5):  # They settle the scale.
-                user.label(number)
+            whole, looks = prompted(labelled(name, common.FEW))
             scores = []
             for seed in range(seeds):
-                order = np.random.default_rng(seed).permutation(len(samples)).tolist()
-                held_back, (first, *pool) = order[:tested], order[tested:]
+                order = np.random.default_rng(seed).permutation(len(whole)).tolist()
+                held_back, pool = [whole[n] for n in order[:tested]], order[tested:]
+                pool.remove(first := next(n for n in pool if len(whole[n].xyxy)))
                 best = choice.chosen([looks[n] for n in pool], [looks[first]], len(pool))
-                orders = [first, *pool], [first, *(pool[i] for i in best)]
-                scores.append([mean_ap50(user, own, most, held_back) for own in orders])
+                orders = ([whole[n] for n in (first, *x)] for x in (pool, np.take(pool, best)))
+                scores.append([mean_ap50(own, held_back, most) for own in orders])
             gains.append(np.diff(scores).ravel())
             yield [name, *map(common.percent, (*np.transpose(scores), gains[-1]))]
         yield ["mean", "", "", common.percent(np.mean(gains, 0))]
@@ -224,17 +222,37 @@ def next_image(
     common.print_table(["set", "random", "chosen", "gain"], rows())
 
 
-@mock.patch.object(learner, "RESCALE", np.inf)  # At one scale, all orders share the networks' work.
-def mean_ap50(user: User, order: Sequence[int], most: int, tested: Sequence[int]) -> float:
-    """Labels afresh. The curve runs from the end of the first image, for `most` more actions."""
-    user.labels, user.actions, curve = {}, 0, []
-    for number in order:
-        user.label(number)
-        curve.append((user.actions, user.ap50(tested)))
-        if user.actions - curve[0][0] >= most:
+def prompted(user: User) -> tuple[list[Example], list[Floats]]:
+    """Each image's middle tile with SAM's regions, which all orders share; and its thumbnail."""
+    whole, learner = [], user.assistant.learner
+    for number, sample in enumerate(user.samples):
+        if not (scene := learner.scene(number, learner.tiles(number)[0])).candidates:
+            user.assistant.quick().search(scene, PROMPTS)
+        whole.append(example_of(scene, sample.objects))
+    return whole, [choice.look_of(sample.read(), Runtime(1)) for sample in user.samples]
+
+
+def mean_ap50(order: Iterable[Example], tested: Sequence[Example], most: int) -> float:
+    """From the end of the first image. Each is corrected at one look, and then learned from."""
+    model, examples, spent, scores = None, [], [0], []
+    for each in order:
+        if model:
+            verdicts = proposed(model, each)
+            shown = verdicts.found.confidence >= SHOWN
+            right = (shown & verdicts.hit).sum()
+            spent.append(spent[-1] + 1 + len(each.xyxy) + shown.sum() - 2 * right)
+        model = QuickModel.learn(examples := [each, *examples])
+        scores.append(average_precision([proposed(model, each) for each in tested])[0])
+        if spent[-1] >= most:
             break
-    spent, scores = np.transpose(curve)
-    return float(np.interp(spent[0] + np.arange(1, most + 1), spent, scores).mean())
+    return float(np.interp(np.arange(1, most + 1), spent, scores).mean())
+
+
+def proposed(model: QuickModel, truth: Example) -> Matches:
+    classes, size = tuple(map(str, range(truth.class_count))), truth.scene.tile.window[2:]
+    objects = hf.Detections(truth.xyxy, truth.class_id, np.ones(len(truth.xyxy)), classes, size)
+    found = distinct(model.propose(truth.scene, classes, size))
+    return match(found, Sample("", None, objects, np.zeros(len(objects), bool)), overlaps=[0.5])
 
 
 @app.command
@@ -246,8 +264,8 @@ def prior(*, rows: int = 4000) -> None:
         last = [s for s in samples if len(s.objects)][-6:]
         crowded = [s for s in samples[common.FEW : -6] if len(s.objects) > EXEMPLARS][:4]
         small = small_size(np.vstack([s.objects.xyxy for s in last]))
-        whole = [example_of(sample, small) for sample in last]
-        whole += [example_of(s, small_size(s.objects.xyxy)) for s in crowded]
+        whole = [fullest_tile(sample, small) for sample in last]
+        whole += [fullest_tile(s, small_size(s.objects.xyxy)) for s in crowded]
         table = np.vstack([judged(*episode) for episode in episodes(whole)])
         tables.append(np.random.default_rng(0).choice(table, rows))
     table = np.vstack(tables)
@@ -255,15 +273,17 @@ def prior(*, rows: int = 4000) -> None:
     print(dict(zip(PRIOR, weights.round(2).tolist(), strict=True)))
 
 
-def example_of(sample: Sample, small: float) -> Example:
-    """The tile with the most objects, wholly labelled."""
-    learning, objects = learner.Learner(lambda _: image, Runtime(1)), sample.objects
-    image, centres = OpenImage.of(sample.read()), boxes.centres(objects.xyxy)
+def fullest_tile(sample: Sample, small: float) -> Example:
+    image, centres = OpenImage.of(sample.read()), boxes.centres(sample.objects.xyxy)
     tile = max(tiles_of(image.size, small), key=lambda tile: tile.owns(centres).sum())
-    window, nothing = boxes.as_boxes(tile.window), boxes.as_boxes()
+    return example_of(Learner(lambda _: image, Runtime(1)).scene(0, tile), sample.objects)
+
+
+def example_of(scene: Scene, objects: hf.Detections) -> Example:
+    """Wholly labelled."""
+    window, nothing = boxes.as_boxes(scene.tile.window), boxes.as_boxes()
     own = objects[share_within(objects.xyxy, window) > 0.5]
-    labels = own.xyxy, own.class_id, len(own.classes)
-    return Example(learning.scene(0, tile), *labels, window, nothing, nothing)
+    return Example(scene, own.xyxy, own.class_id, len(own.classes), window, nothing, nothing)
 
 
 def episodes(whole: Sequence[Example]) -> Iterator[tuple[list[Example], Sequence[Example]]]:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,7 +95,7 @@ class Trainer:
         model = Detector(effort="fast", jobs=self._runtime.jobs, weights=self._runtime.weights)
         with self._lock:
             try:
-                dataset = read_dataset(self._folder)
+                dataset = replace(read_dataset(self._folder), problems=[])
                 model.fit(dataset, unlabelled=unlabelled, teacher=teacher, progress=self._tell)
             finally:
                 self.step = ""
