@@ -159,3 +159,12 @@ def test_an_unfamiliar_image_is_marked_in_every_output(project, run):
     marks = [image["unfamiliar"] for image in json.loads(Path("found.json").read_text())["images"]]
     assert marks == [False] * 4 + [True]
     assert Path("counts.csv").read_text("utf-8-sig").splitlines()[-1] == "white.png,0,0,1"
+    assert result.err.count("far off: white.png\n") == 1
+
+
+def test_the_measurements_say_which_objects_lie_in_an_unfamiliar_image(project, run, scenes):
+    Image.fromarray(scenes(1, seed=1)[0].read().pixels // 3).save("new/dark.png")
+    run("predict cells.safetensors new --measurements a.csv --confidence 0.05")
+    with Path("a.csv").open(encoding="utf-8-sig") as file:
+        marks = {(row["image"] == "dark.png", row["unfamiliar"]) for row in csv.DictReader(file)}
+    assert marks == {(True, "1"), (False, "0")}

@@ -1,5 +1,6 @@
 import csv
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -188,3 +189,28 @@ def test_dots_among_boxes_stay_dots_where_the_format_has_them(photos, format):
 def test_a_format_without_points_names_those_that_have_them(photos):
     with pytest.raises(InputError, match="has no points; choose one of coco, csv, labelme"):
         save(photos.parent / "out", [], [], format="yolo", points=True)
+
+
+@pytest.mark.parametrize("format", ["yolo", "voc", "labelme", "geojson", "imagej", "labels"])
+def test_an_unfamiliar_image_has_a_note_until_a_model_knows_it(photos, format):
+    found, output = random_masks(np.random.default_rng(0)), photos.parent / "out"
+    for first in True, False:
+        results = [replace(found, unfamiliar=first), *[replace(found, unfamiliar=False)] * 3]
+        assert all(len(back) == 4 for _, back in written_and_read(photos, format, results))
+        notes = [note.read_text()[:17] for note in output.rglob("*.unfamiliar.log")]
+        assert notes == ["a/1.jpg is unlike"] * first
+
+
+@pytest.mark.parametrize(
+    ("format", "mark"),
+    [
+        ("voc", b"<unfamiliar>1</unfamiliar>"),
+        ("labelme", b'"flags": {\n  "unfamiliar": true'),
+        ("imagej", b"-unfamiliar.roi"),
+    ],
+)
+def test_a_format_with_room_for_it_holds_the_mark_itself(photos, tmp_path, format, mark):
+    found, images = random_masks(np.random.default_rng(0)), find_images([photos / NAMES[0]])
+    for unfamiliar in True, False:
+        save(tmp_path / "out", images, [replace(found, unfamiliar=unfamiliar)], format=format)
+        assert (mark in min((tmp_path / "out").iterdir()).read_bytes()) == unfamiliar

@@ -133,6 +133,16 @@ def test_the_page_starts_with_a_sentence_for_each_class_and_the_warnings(open_re
     assert texts(page, "header #warnings li") == [f"Warning: {FILE}"]
 
 
+def test_unfamiliar_images_are_named_at_the_top_and_marked_at_each_mistake(open_report, evaluation):
+    first, *others = evaluation.matches
+    odd = match(replace(first.found, unfamiliar=True), replace(first.sample, name="odd.png"))
+    page = open_report(replace(evaluation, matches=[odd, *others]))
+    (warning,) = texts(page, "header #warnings li")
+    assert "1 of 4 is unlike the training images" in warning and warning.endswith(": odd.png")
+    for place in "figure .file", "#miscounts td:first-child":
+        assert set(texts(page, place)) == {FILE, "odd.png (unfamiliar)"}
+
+
 def test_a_few_labels_promise_nothing(page):
     assert all("too few to say" in text for text in texts(page, "#verdicts li"))
 

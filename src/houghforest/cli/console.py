@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 NAME_ROOM = 12
+NAMED_IMAGES = 5
 
 # Names of files and classes are printed as they are, never read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -90,11 +91,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def warn_of_unfamiliar(count: int) -> None:
-    if count:
-        looks = "is" if count == 1 else "are"
-        note(
-            f"{plural(count, 'image')} {looks} unlike the training images in content, exposure or "
-            "focus, so the counts there may be far off.",
-            "Warning",
-        )
+def warn_of_unfamiliar(names: Sequence[str]) -> None:
+    """Say how many images are marked, and name the first."""
+    from houghforest.io.results import UNLIKE
+
+    if names:
+        images = plural(len(names), "image") + (" is" if len(names) == 1 else " are")
+        more = f" and {len(names) - NAMED_IMAGES:,} more" if names[NAMED_IMAGES:] else ""
+        note(f"{images} {UNLIKE}: {', '.join(names[:NAMED_IMAGES])}{more}", "Warning")

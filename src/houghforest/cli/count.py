@@ -97,7 +97,7 @@ def _print_totals(result: "Count", training_images: int) -> None:
     known = f", and {result.known:,} more taken from labels" if result.known else ""
     searched = console.plural(result.images, "image")
     console.say(f"\n{searched}{tiles}: {result.checked:,} checked at random{known}.")
-    console.warn_of_unfamiliar(len(result.unfamiliar))
+    console.warn_of_unfamiliar(result.unfamiliar)
     more = [total.more_to_halve for total in result.classes.values()]
     if None in more:
         advice = "" if result.waiting else f"; add --check {ADVISED_SAMPLE}"

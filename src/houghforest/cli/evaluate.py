@@ -74,6 +74,8 @@ def evaluate(
     else:
         console.table(*result.table())
         console.say("Scores are in percent.")
+    if isinstance(result, hf.Evaluation):
+        console.warn_of_unfamiliar(result.unfamiliar)
     return int(any(problem.kind != TRAINED_ON for problem in result.problems))
 
 

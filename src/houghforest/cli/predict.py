@@ -194,13 +194,14 @@ def _report(say: Callable[[str], None], results: Iterable["Finding"], write: Wri
     say = writing_to("the standard output")(say)
     tally = Tally()
     kinds: Counter[str] = Counter()
-    unfamiliar = 0
+    unfamiliar = []
     for finding in results:
         write(finding)
         counts, scale = finding.found.counts, finding.found.scale or 1
         remark = "" if USUAL_SCALES[0] <= scale <= USUAL_SCALES[1] else f" (at scale {scale:.3g})"
         if finding.found.unfamiliar:
-            remark, unfamiliar = f"{remark} (unfamiliar)", unfamiliar + 1
+            remark += " (unfamiliar)"
+            unfamiliar.append(finding.image.name)
         say(f"{finding.image.name}: {_listed(counts)}{remark}")
         tally.add(finding)
         kinds["frame" if finding.image.frame else "image"] += 1

@@ -69,7 +69,10 @@ def measure(found: "Detections", pixel_size: PixelSize | None = None) -> dict[st
         name: (world if pixel_size else pixels)[name] for name in UNITLESS if name in pixels
     }
     columns["unit"] = np.full(len(found), pixel_size.unit if pixel_size else "", object)
-    return columns | {name: world[name] for name in scaled}
+    columns |= {name: world[name] for name in scaled}
+    if found.unfamiliar is not None:
+        columns["unfamiliar"] = np.full(len(found), int(found.unfamiliar))
+    return columns
 
 
 def band_columns(found: "Detections", raster: Raster) -> dict[str, Array]:

@@ -69,6 +69,11 @@ class Evaluation:
         return sum(int(m.sample.objects.is_dot[m.wanted].sum()) for m in self.matches)
 
     @property
+    def unfamiliar(self) -> list[str]:
+        """The names of the images that are unlike those of training. They are scored too."""
+        return [m.sample.name for m in self.matches if m.found.unfamiliar]
+
+    @property
     def rule(self) -> str:
         """What makes a detection of the right class right, as the end of a sentence."""
         if self.radius:
@@ -124,6 +129,7 @@ class Evaluation:
             "reliability": [each._asdict() for each in bins],
             "thresholds": dict(self.thresholds),
             "per_class": self.per_class,
+            "unfamiliar": self.unfamiliar,
             "problems": [problem._asdict() for problem in self.problems],
         }
 

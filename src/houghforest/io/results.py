@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 from houghforest.data import Detections
 from houghforest.io.inputs import ImageFile
 
+UNLIKE = (
+    "unlike the training images in content, exposure or focus, so the counts there may be far off"
+)
+
 
 class Run(NamedTuple):
     """What all the results of one output share. With `points`, each object is a dot."""

@@ -17,7 +17,8 @@ _LABEL_SUFFIXES = (".json", ".xml", ".txt", ".geojson", ".roi", ".zip", "_masks.
 def as_suggestion(document: dict[str, Any]) -> bytes:
     """A LabelMe file that does not count as labels until it is edited or accepted."""
     shapes = [{k: v for k, v in shape.items() if k != "score"} for shape in document["shapes"]]
-    marked = {**document, "shapes": shapes, "flags": {ACCEPTED: False}, _KEY: _digest(shapes)}
+    flags = {ACCEPTED: False, **document["flags"]}
+    marked = {**document, "shapes": shapes, "flags": flags, _KEY: _digest(shapes)}
     return json.dumps(marked, indent=1).encode()
 
 

@@ -11,10 +11,13 @@ from houghforest.errors import InputError
 from houghforest.io import formats
 from houghforest.io.files import is_video, read_lines
 from houghforest.io.inputs import ImageFile
-from houghforest.io.output import Guard, names_a_file
-from houghforest.io.results import Run
+from houghforest.io.output import Guard, is_remembered, names_a_file
+from houghforest.io.results import UNLIKE, Run
 
 Write = Callable[[ImageFile, Detections], None]
+
+UNFAMILIAR = ".unfamiliar.log"
+"""The end of a note's name. Readers of YOLO would take a `.txt` file for labels."""
 
 
 class _Layout(NamedTuple):
@@ -58,7 +61,7 @@ def open_writer(
 
     COCO and CSV are one file, which appears when the block ends. The other formats are a folder
     with a file for each image, written at once. Images may be left out, and come in any order.
-    A format without points leaves dots out.
+    A format without points leaves dots out. An unfamiliar image's file gets a note beside it.
 
     Args:
         output: A file or a folder. A folder gets `detections.json` or `detections.csv`.
@@ -134,7 +137,13 @@ def _file_for_each(
     def write(image: ImageFile, found: Detections) -> None:
         while pending:
             guard.write(*pending.popitem())
-        guard.write(paths[image], module.encode(run.result(image, found), paths[image], run))
+        path = paths[image]
+        guard.write(path, module.encode(run.result(image, found), path, run))
+        note = path.with_name(path.name + UNFAMILIAR)
+        if found.unfamiliar:
+            guard.write(note, f"{image.name} is {UNLIKE}.\n".encode(errors="replace"))
+        elif note.is_file() and is_remembered(note, note):
+            note.unlink()
 
     return write
 

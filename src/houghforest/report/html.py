@@ -15,6 +15,7 @@ import numpy as np
 from houghforest.data.arrays import Ints
 from houghforest.errors import check_type
 from houghforest.evaluation.objects import Evaluation
+from houghforest.io.results import UNLIKE
 from houghforest.metrics import counting
 from houghforest.metrics.matching import Matches
 from houghforest.metrics.precision import COCO_RECALLS
@@ -61,6 +62,7 @@ def _figures(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "scores": evaluation.to_dict(),
         "rule": evaluation.rule,
+        "unlike": UNLIKE,
         "classes": classes,
         "curves": {
             name: curve.best_precision(COCO_RECALLS).round(3).tolist()

@@ -131,7 +131,7 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
     """A zip for the ROI Manager. Each ROI is named after its class, and in that class's group."""
     content, found = BytesIO(), result.found
     classes = json.dumps(found.classes[:_LAST_GROUP])
-    is_dot = found.is_dot
+    is_dot, mark = found.is_dot, "-unfamiliar" if found.unfamiliar else ""
     with ZipFile(content, "w") as archive:
         for index, (row, crop) in enumerate(zip(result.rows(), found.crops, strict=True)):
             name, box, confidence = row
@@ -139,7 +139,7 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
             plain = _point_roi if is_dot[index] else _box_roi
             roi = _outline_roi(rings) if rings else plain(box)
             # The name becomes a file name in the zip, so it keeps only letters and digits.
-            roi.name = f"{index + 1:04}-{re.sub(r'[^0-9A-Za-z]+', '_', name)[:60]}"
+            roi.name = f"{index + 1:04}-{re.sub(r'[^0-9A-Za-z]+', '_', name)[:60]}{mark}"
             roi.props = f"class: {json.dumps(name)}\nclasses: {classes}\nconfidence: {confidence}\n"
             group = int(found.class_id[index]) + 1
             roi.group = group if group <= _LAST_GROUP else 0

@@ -109,7 +109,8 @@ def document(result: Result, path: Path) -> dict[str, Any]:
             }
             for points in rings or [corners]
         ]
-    return blank(result.image_from(path), result.found.size) | {"shapes": shapes}
+    flags = {"unfamiliar": True} if result.found.unfamiliar else {}
+    return blank(result.image_from(path), result.found.size) | {"flags": flags, "shapes": shapes}
 
 
 def blank(image: str, size: tuple[int, int]) -> dict[str, Any]:

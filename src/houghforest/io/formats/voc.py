@@ -103,6 +103,8 @@ def encode(result: Result, path: Path, run: Run) -> bytes:
     root, found = Element("annotation"), result.found
     _fill(root, filename=result.image.path.name, path=result.image_from(path))
     _fill(SubElement(root, "size"), width=found.size[0], height=found.size[1], depth=3)
+    if found.unfamiliar is not None:
+        _fill(root, unfamiliar=int(found.unfamiliar))
     for name, box, confidence in result.rows():
         element = SubElement(root, "object")
         _fill(element, name=name, pose="Unspecified", truncated=0, difficult=0)

@@ -4,9 +4,11 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const perClass = new Map(Object.entries(data.scores.per_class));
 const curves = new Map(Object.entries(data.curves));
+const unfamiliar = new Set(data.scores.unfamiliar);
 
 const ALL = data.classes.length;
 const FIRST_TILES = 16;
+const NAMED_IMAGES = 10;
 const PLOT = { left: 46, top: 8, side: 280 };
 const expanded = new Set();
 let printing = false;
@@ -15,6 +17,7 @@ const percent = (fraction) => (fraction === undefined ? "–" : (100 * fraction)
 const share = (fraction) => (fraction === undefined ? "–" : `${percent(fraction)}%`);
 const whole = (count) => count.toLocaleString("en");
 const signed = (fraction) => (fraction > 0 ? "+" : "") + percent(fraction);
+const marked = (file) => (unfamiliar.has(file) ? `${file} (unfamiliar)` : file);
 const colour = (classId) => `oklch(0.64 0.16 ${(255 + 137.5 * classId) % 360})`;
 
 function fill(node, attributes, children) {
@@ -148,7 +151,7 @@ function showCurves({ stop, shows }) {
 function showCounts({ stopNumber, shows }) {
   const points = data.points
     .map(([image, classId, labelled, ...found]) => (
-      { file: data.files[image], classId, labelled, found: found[stopNumber] }
+      { file: marked(data.files[image]), classId, labelled, found: found[stopNumber] }
     ))
     .filter(({ classId, labelled, found }) => shows(classId) && labelled + found > 0);
   const most = points.reduce((top, point) => Math.max(top, point.labelled, point.found), 5);
@@ -163,7 +166,7 @@ function showCounts({ stopNumber, shows }) {
 
 function showMiscounts({ stop, chosen }) {
   const { worst, miscounted } = stop.rows[chosen];
-  const rows = worst.map(([image, ...counts]) => [data.files[image], ...counts]);
+  const rows = worst.map(([image, ...counts]) => [marked(data.files[image]), ...counts]);
   showTable("miscounts", ["image", "labelled", "found", "miscount"], rows);
   byId("miscounts-shown").textContent = miscounted
     ? `${worst.length} of ${whole(miscounted)} miscounted images. Each class's miscount adds.`
@@ -208,7 +211,7 @@ function tile({ kind, name, confidence, file, at, reason, boxes, jpeg }) {
       {},
       html("b", {}, confidence ? `${name} ${confidence.toFixed(2)}` : name),
       html("span", {}, reason),
-      html("small", { class: "file" }, file),
+      html("small", { class: "file" }, marked(file)),
       html("small", { class: "place" }, `x ${at[0]}, y ${at[1]}`),
     ),
   );
@@ -246,12 +249,20 @@ function show() {
   showGallery("false-alarms", "false alarm", view);
 }
 
+function unfamiliarWarning() {
+  const { images, unfamiliar: names } = data.scores;
+  const more = names.length > NAMED_IMAGES ? ` and ${whole(names.length - NAMED_IMAGES)} more` : "";
+  const share = `${whole(names.length)} of ${whole(images)} ${names.length > 1 ? "are" : "is"}`;
+  return `Unfamiliar images: ${share} ${data.unlike}: ${names.slice(0, NAMED_IMAGES).join(", ")}${more}`;
+}
+
 function start() {
   const { images } = data.scores;
   document.title = byId("title").textContent = data.title;
   byId("subtitle").textContent =
     `How far the counts can be trusted, from ${whole(images)} labelled image${images > 1 ? "s" : ""}.`;
   byId("warnings").append(...data.warnings.map((text) => html("li", {}, `Warning: ${text}`)));
+  if (unfamiliar.size) byId("warnings").append(html("li", {}, unfamiliarWarning()));
   if (data.points.length < data.allPoints) {
     byId("points-shown").textContent = `${whole(data.points.length)} of ${whole(data.allPoints)}.`;
   }
