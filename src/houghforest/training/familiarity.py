@@ -1,7 +1,7 @@
 """Noticing an image that is unlike those of training, where a count means little.
 
-A tile is measured in four ways: how far its mean token lies from those of the training tiles, and
-its brightness, contrast and sharpness. An image takes the median of its tiles.
+A tile is measured by how far its mean token lies from those of the training tiles, and by its
+exposure and sharpness. An image takes the median of its tiles.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from houghforest.data.arrays import Floats, expect
+from houghforest.data.arrays import Array, Floats, expect
 from houghforest.storage.schema import stored
 from houghforest.tiling.views import Grid
 from houghforest.training.training_set import TrainingSet
@@ -18,17 +18,34 @@ from houghforest.training.training_set import TrainingSet
 MOST_IMAGES, MOST_TILES = 64, 128
 RIDGE = 0.3
 
-BELOW, ABOVE = np.array([9, 0.6, 0.7, 0.25]), np.array([0.06, 0.5, 9, 9])
-"""How far each measure may lie outside the range of very many training images..."""
+MARGINS = {
+    "distance": (9, 0.06, 0.9),
+    "brightness": (1.2, 1.2, 4),
+    "contrast": (0.8, 9, 1.5),
+    "sharpness": (0.3, 9, 0.7),
+    "shadows": (9, 1, 2),
+    "highlights": (0.6, 9, 0.8),
+    "clipped share": (9, 1, 1.8),
+}
+"""How far each measure may lie below and above the range of very many training images, and how much
+further with one. That part shrinks with their number."""
 
-FEW_IMAGES = np.array([0.7, 0.6, 0.6, 0.4])
-"""...and how much further with one. That part shrinks with their number."""
+BELOW, ABOVE, FEW_IMAGES = np.transpose([*MARGINS.values()])
+
+FAR, MOST, BEYOND_MOST = 0.6, 0.9, 0.08
+"""A few odd training images do not widen the range of distances past `FAR`. If that share of them
+lies further, the range reaches this much beyond it."""
+
+TAIL, CLIPPED = 0.002, 250
 
 
 @stored("centre basis least most", "familiarity")
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The mean tokens of training as a `centre` and a `basis`, and the range of each measure."""
+    """The mean tokens of training as a `centre` and a `basis`, and the range of each measure.
+
+    A model may have a range for only the first measures.
+    """
 
     centre: Floats
     basis: Floats
@@ -39,7 +56,7 @@ class Familiarity:
         expect(self.centre, np.float32, None)
         expect(self.basis, np.float32, None, len(self.centre))
         for limits in self.least, self.most:
-            expect(limits, np.float64, len(BELOW))
+            expect(limits, np.float64, len(self.least[: len(MARGINS)]))
 
     @classmethod
     def learn(cls, training: TrainingSet) -> "Familiarity":
@@ -58,24 +75,30 @@ class Familiarity:
             basis = turn.eigenvectors.T @ centred / np.sqrt(scatter)[:, None]
             return cls(gists.mean(0), basis.astype(np.float32), BELOW, ABOVE)
 
-        measures = [
-            np.median(list(map(from_gists(some[:i] + some[i + 1 :] or some).measure, own)), axis=0)
+        apart = (
+            map(from_gists(some[:i] + some[i + 1 :] or some).measure, own)
             for i, own in enumerate(some)
-        ]
+        )
+        measures = np.array([np.median(list(own), axis=0) for own in apart])
         whole, doubt = from_gists(some), FEW_IMAGES / len(images)
-        least, most = np.min(measures, 0) - BELOW - doubt, np.max(measures, 0) + ABOVE + doubt
+        least, most = measures.min(0) - BELOW - doubt, measures.max(0) + ABOVE + doubt
+        most[0] = min(most[0], max(FAR + doubt[0], np.quantile(measures[:, 0], MOST) + BEYOND_MOST))
         return cls(whole.centre, whole.basis, least, most)
 
     def measure(self, grid: Grid) -> Floats:
-        """The four measures of a tile. Those of the pixels are logarithms."""
+        """The measures of a tile, as in `MARGINS`. Those of the pixels are logarithms."""
         offset = grid.gist - self.centre if len(grid.gist) == len(self.centre) else self.centre
         distance = np.linalg.norm(offset - self.basis @ offset @ self.basis)
         grey = grid.pixels[..., :3] if grid.pixels.shape[2] > 2 else grid.pixels[..., [0, 1, 1]]
         fine = _shrunk(cv2.cvtColor(np.ascontiguousarray(grey), cv2.COLOR_RGB2GRAY), 2)
-        mean, deviation = _moments(fine, grid)
-        edges = (_moments(cv2.Laplacian(x, cv2.CV_16S), grid)[1] for x in (fine, _shrunk(fine, 4)))
-        ratios = (mean + 4) / (259 - mean), deviation + 1, (next(edges) + 0.5) / (next(edges) + 0.5)
-        return np.r_[distance, np.log(ratios)]
+        mask, coarse = _with_data(fine, grid), _shrunk(fine, 4)
+        mean, deviation = (x.item() for x in cv2.meanStdDev(fine, mask=mask))
+        sharpness = _edges(fine, mask) / _edges(coarse, _with_data(coarse, grid))
+        darker = cv2.calcHist([fine], [0], mask, [256], [0, 256]).cumsum()
+        ends = np.searchsorted(darker / darker[-1], [TAIL, 1 - TAIL])
+        tones = *(ends + 8), 1.02 - darker[CLIPPED] / darker[-1]
+        ratios = (mean + 4) / (259 - mean), deviation + 1, sharpness, *tones
+        return np.r_[distance, np.log(ratios)][: len(self.least)]
 
     def is_unfamiliar(self, measures: Sequence[Floats]) -> bool:
         """From those of an image's tiles."""
@@ -88,9 +111,14 @@ def _shrunk(plane: Floats, times: int) -> Floats:
     return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _moments(plane: Floats, grid: Grid) -> tuple[float, float]:
-    """The mean and the deviation, away from any cell without data."""
+def _with_data(plane: Array, grid: Grid) -> Array | None:
+    """A mask that keeps away from any cell without data; `None` for the whole plane."""
+    if grid.valid.all():
+        return None
     valid = cv2.erode(grid.valid.astype(np.uint8), np.ones((3, 3), np.uint8))
     mask = cv2.resize(valid, plane.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    mean, deviation = cv2.meanStdDev(plane, mask=mask if mask.any() else None)
-    return mean.item(), deviation.item()
+    return mask if mask.any() else None
+
+
+def _edges(plane: Array, mask: Array | None) -> float:
+    return cv2.meanStdDev(cv2.Laplacian(plane, cv2.CV_16S), mask=mask)[1].item() + 0.5
