@@ -159,6 +159,19 @@ def test_objects_that_were_left_unboxed_in_one_image_are_still_found(scenes):
     assert 24 <= len(model.predict(image)) <= 29
 
 
+def test_unboxed_objects_are_noticed_in_several_images_too(scenes):
+    *samples, new = scenes(5, size=(320, 240), classes=("disc",), objects=(16, 16))
+    images, labels = [x.read().pixels for x in samples], [x.objects.xyxy for x in samples]
+    model = hf.Detector(effort="fast").fit(images, [xyxy[:3] for xyxy in labels])
+    assert "seem to have no label" in model.summary.notes[0]
+    assert 11 <= len(model.predict(new.read())) <= 18
+
+
+def test_sound_parts_of_a_circuit_do_not_pass_for_unboxed_defects(shared):
+    boards = hf.read_dataset(shared / "data/deeppcb/train.json")[:8]
+    assert not hf.Detector(effort="fast").fit(boards).model.record.partial
+
+
 def test_the_interval_of_an_estimate_holds_the_score_on_new_images(model, scenes):
     for name, scores in hf.evaluate(model, scenes(8, seed=1)).per_class.items():
         expected = model.summary.expectations[name]

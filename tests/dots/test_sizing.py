@@ -5,9 +5,12 @@ import pytest
 
 from houghforest.data import Dataset, Detections, Raster, Sample, boxes
 from houghforest.dots.contrast import SIDES, SURROUND, contrasts
+from houghforest.dots.refitting import PULL, refitted
 from houghforest.dots.sizing import has_bare_dots, with_sizes
+from houghforest.metrics.matching import match
 from houghforest.runtime import Runtime
 from houghforest.training.images import TrainingImages
+from houghforest.training.training_set import TrainingSet
 
 RUNTIME = Runtime(jobs=1)
 
@@ -23,9 +26,9 @@ def images_of(dataset):
 
 
 def sized(dataset, budget=0, runtime=RUNTIME):
-    result, drawn = with_sizes(images_of(dataset), budget, runtime, np.random.default_rng(0))
-    assert not has_bare_dots(result)
-    return corners(result), drawn
+    result = with_sizes(images_of(dataset), budget, runtime, np.random.default_rng(0))
+    assert not has_bare_dots(result.dataset)
+    return corners(result.dataset), result.drawn
 
 
 def corners(dataset):
@@ -94,3 +97,23 @@ def test_a_class_without_outlines_gets_one_size():
     on_edge = [[100, y, 100, y] for y in range(64, 200, 24)]
     xyxy, drawn = sized(dotted(one_image(pixels, on_edge)), budget=5)
     assert drawn == 0 and np.ptp(boxes.sides(xyxy)[:, 0]) < 1e-6
+
+
+def test_thumbnails_show_the_boxes_that_the_dots_were_given(scenes):
+    images = with_sizes(images_of(dotted(scenes(2))), 0, RUNTIME, np.random.default_rng(0))
+    for own, fresh in zip(images.surveys, images_of(images.dataset).surveys, strict=True):
+        assert len(own.thumbnails) and np.array_equal(own.thumbnails, fresh.thumbnails)
+
+
+def test_only_the_box_of_a_dot_that_was_found_moves_towards_its_detection():
+    xyxy = boxes.as_boxes([[x, 10, x + 20, 30] for x in (0, 40, 80, 120)])
+    (sample,) = dataset = one_image(np.zeros((50, 150, 1), np.uint8), xyxy)
+    dots = np.where([[False], [True], [True], [False]], boxes.centres(xyxy), np.nan)
+    sample = replace(sample, objects=replace(sample.objects, dots=dots), crowd=np.arange(4) == 0)
+    training = TrainingSet(images_of(replace(dataset, samples=[sample])), None, [])
+    found = replace(sample.objects, xyxy=xyxy + 2, dots=None)[[0, 1, 3]]
+    truth = replace(sample, objects=training.images.objects[0], crowd=np.zeros(3, bool))
+    (moved,) = refitted(training, {0: match(found, truth)}).images.dataset
+    assert (moved.objects.xyxy - xyxy).mean(1) == pytest.approx([0, 2 * PULL, 0, 0], rel=0.1)
+    assert np.array_equal(moved.objects.dots, dots, equal_nan=True)
+    assert refitted(training, {0: match(found[2], truth)}) is training

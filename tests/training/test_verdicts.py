@@ -52,6 +52,16 @@ def test_a_weak_model_is_not_mistaken_for_missing_labels(seed, power):
     assert not unlabelled_objects(dict(enumerate(verdicts(scores, labelled))))
 
 
+def test_dots_are_judged_by_distance_whatever_the_size_that_they_were_given():
+    (own,) = verdicts(np.linspace(1, 0.8, 200), np.arange(200) % 2 == 0)
+    # Each dot has a large box. One small detection is on it, and one just past its radius.
+    labels = own.sample.objects.as_dots(17)
+    found = replace(own.found, xyxy=own.found.xyxy - np.arange(200)[:, None] % 2 * [2, 0, 2, 0])
+    matches = match(found, replace(own.sample, objects=labels))
+    assert matches.hit.sum() == 100 and not unlabelled_objects({0: matches})
+    assert not _suspects(matches, boxes.as_boxes())
+
+
 def test_ten_thousand_objects_in_one_image_need_no_table_of_all_pairs():
     corners = 20.0 * np.indices((100, 100)).reshape(2, -1).T
     xyxy, count = np.hstack([corners, corners + 10]), len(corners)

@@ -35,8 +35,8 @@ def has_bare_dots(dataset: Dataset) -> bool:
 
 def with_sizes(
     images: TrainingImages, budget: float, runtime: Runtime, random: Generator
-) -> tuple[Dataset, int]:
-    """The labels with a box for each dot, and how many of those are SAM's.
+) -> TrainingImages:
+    """With a box for each dot.
 
     `budget` is in usual windows. Without any, no network is used.
     """
@@ -86,7 +86,8 @@ def with_sizes(
     xyxy[rest] = boxes.from_centres(points, 2**sides)[rest]
     parts = np.split(xyxy, np.cumsum(list(map(len, labels)))[:-1])
     samples = list(map(_with_boxes, images.dataset, parts))
-    return replace(images.dataset, samples=samples), int(np.count_nonzero(bare & ~rest))
+    drawn = int(np.count_nonzero(bare & ~rest))
+    return images.with_boxes(replace(images.dataset, samples=samples), drawn, runtime)
 
 
 def _bare(objects: Detections) -> Bools:

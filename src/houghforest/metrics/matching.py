@@ -7,7 +7,7 @@ import numpy as np
 
 from houghforest.data import Crop, Detections, Sample, boxes
 from houghforest.data.arrays import Bools, Floats, Ints
-from houghforest.metrics.overlap import share_within, touching, touching_crops
+from houghforest.metrics.overlap import best_pairs, share_within, touching, touching_crops
 
 COCO_OVERLAPS = tuple(np.linspace(0.5, 0.95, 10))
 """The least IoU of a match, at each of the levels that COCO's AP averages."""
@@ -121,6 +121,11 @@ def fits(
     distance = np.hypot(*((boxes.centres(xyxy)[near] - dots.points[dot]) / reach).T)
     boxed, dot = ~is_dot[right], np.flatnonzero(is_dot)[dot]
     return np.r_[left[boxed], near], np.r_[right[boxed], dot], np.r_[fit[boxed], 1 - distance / 2]
+
+
+def best_fit(found: Detections, truth: Detections) -> tuple[Floats, Ints]:
+    """For each detection, the best of its `fits` with a label of any class, and which that is."""
+    return best_pairs(len(found), *fits(found, truth, np.zeros(len(truth), bool)))
 
 
 def _overlaps(

@@ -34,9 +34,13 @@ def overlapping(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats]:
 
 def best_overlap(first: Floats, second: Floats) -> tuple[Floats, Ints]:
     """For each of `first`, its greatest IoU with one of `second`, and which that is, or -1."""
-    left, right, iou = overlapping(first, second)
-    best, which, rising = np.zeros(len(first)), np.full(len(first), -1), np.argsort(iou)
-    best[left[rising]], which[left[rising]] = iou[rising], right[rising]
+    return best_pairs(len(first), *overlapping(first, second))
+
+
+def best_pairs(count: int, left: Ints, right: Ints, values: Floats) -> tuple[Floats, Ints]:
+    """For each of `count` on the left, its pairs' greatest value and that partner, or 0 and -1."""
+    best, which, rising = np.zeros(count), np.full(count, -1), np.argsort(values)
+    best[left[rising]], which[left[rising]] = values[rising], right[rising]
     return best, which
 
 

@@ -8,10 +8,10 @@ from numpy.random import Generator
 
 from houghforest.data import Dataset
 from houghforest.data.arrays import Floats
+from houghforest.dots.refitting import refitted
 from houghforest.dots.sizing import has_bare_dots, with_sizes
 from houghforest.learned_regions.scenes import Scene
 from houghforest.learned_regions.training import can_train_regions
-from houghforest.pipeline.efforts import EFFORTS
 from houghforest.pipeline.methods import Method, method_for, suited
 from houghforest.pipeline.model import Model, last_calibration
 from houghforest.runtime import Runtime
@@ -35,16 +35,18 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     chosen = suited(settings, dataset, runtime.weights)
     method = method_for(chosen)
     train_regions = method.regions if method.regions and can_train_regions(runtime) else None
-    windows = EFFORTS[chosen.effort].regions if train_regions else 0
+    windows = method.dot_windows if train_regions else 0
     tiling, features, training = extract_features(dataset, chosen, runtime, random, windows)
     images = training.images
+    if images.mostly_dots:
+        method = method._replace(suppression=method.dot_suppression)
 
-    unlabelled = lookalikes(training.of_user)
-    training = _ignoring(training, unlabelled)
     proposer, heads, found = train_stages(method, training, runtime, random)
     matches = training.of_user.matches(found, method.suppression)
-    if not unlabelled and (unlabelled := unlabelled_objects(matches)):
-        training = _ignoring(training, unlabelled)
+    unlabelled = lookalikes(training.of_user, matches) or unlabelled_objects(matches)
+    revised = refitted(training, matches) if heads and images.mostly_dots else training
+    if unlabelled or revised is not training:
+        training = _ignoring(revised, unlabelled)
         proposer, heads, found = train_stages(method, training, runtime, random)
         matches = training.of_user.matches(found, method.suppression)
     calibration = Calibration.learn(matches.values(), training.class_count)
@@ -83,7 +85,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
 
 
 def extract_features(
-    dataset: Dataset, settings: Settings, runtime: Runtime, random: Generator, windows: int = 0
+    dataset: Dataset, settings: Settings, runtime: Runtime, random: Generator, windows: float = 0
 ) -> tuple[Tiling, Features, TrainingSet]:
     """The slow half of training, which a change of labels need not repeat.
 
@@ -95,10 +97,7 @@ def extract_features(
     images = TrainingImages.read(dataset, settings.channels, runtime, random)
     require_objects(images.dataset)
     if has_bare_dots(images.dataset):
-        dataset, drawn = with_sizes(images, windows, runtime, random)
-        images = replace(
-            TrainingImages.read(dataset, settings.channels, runtime, random), drawn=drawn
-        )
+        images = with_sizes(images, windows, runtime, random)
     learned = method.tiling(images.objects)
     # Training looks at the sizes of its own objects, whatever sizes are to be searched for.
     tiling = learned.searching(settings.object_size) if settings.object_size else learned
@@ -123,4 +122,4 @@ def _ignoring(training: TrainingSet, areas: Mapping[int, Floats]) -> TrainingSet
     samples = list(training.images.dataset)
     for image, more in areas.items():
         samples[image] = replace(samples[image], ignore=np.vstack([samples[image].ignore, more]))
-    return training.relabelled(samples) if areas else training
+    return training.relabelled(samples)

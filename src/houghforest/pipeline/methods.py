@@ -60,6 +60,8 @@ class Method(NamedTuple):
     Attributes:
         networks: The pretrained ones that they need, to load before any slow work.
         zoom_cells: The most that other zooms may add to the search of a typical image.
+        dot_windows: Those in which SAM may draw the regions of dots.
+        dot_suppression: Takes the place of `suppression` for a model of dots.
     """
 
     networks: Sequence[Backbone]
@@ -72,6 +74,8 @@ class Method(NamedTuple):
     zoom_cells: float = 0
     outliner: Callable[[TrainingSet, OutOfFold, Runtime, Generator], Outliner] | None = None
     regions: TrainRegions | None = None
+    dot_windows: float = 0
+    dot_suppression: Suppression = NO_SUPPRESSION
 
 
 def method_for(settings: Settings) -> Method:
@@ -134,6 +138,9 @@ def _voting(settings: Settings) -> Method:
         zoom_cells=effort.zoom_cells if full and isinstance(layout, Resolution) else 0,
         outliner=FieldOutliner.train,
         regions=partial(train_regions, budget=regions) if regions else None,
+        dot_windows=regions,
+        # The sizes of dots are guessed, so two boxes on one object overlap less.
+        dot_suppression=Suppression(same=0.4, softness=0.06),
     )
 
 

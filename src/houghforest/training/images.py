@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data import Dataset, Detections, Raster, Sample
-from houghforest.data.arrays import Floats, Ints
+from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.errors import InputError, InputWarning
 from houghforest.runtime import Workers
 from houghforest.tiling.intensity import Intensity
@@ -24,12 +24,13 @@ THUMBNAILS = 400
 
 
 class Survey(NamedTuple):
-    """What is kept from reading one image: also a few objects' thumbnails, and their classes."""
+    """What is kept from reading one image: also a few objects' thumbnails, classes and places."""
 
     fingerprint: str
     has_depth: bool
     thumbnails: Floats
     classes: Ints
+    chosen: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,8 @@ class TrainingImages:
         def look(index: int) -> tuple[Raster, Survey] | InputError:
             try:
                 raster, objects = dataset[index].read(), _objects(dataset[index])
-                some = objects[randoms[index].random(len(objects)) < chances[objects.class_id]]
-                small = thumbnails(raster, some.xyxy), some.class_id
+                some = randoms[index].random(len(objects)) < chances[objects.class_id]
+                small = thumbnails(raster, objects.xyxy[some]), objects.class_id[some], some
                 return raster, Survey(fingerprint(raster), raster.depth is not None, *small)
             except InputError as error:
                 return error
@@ -84,6 +85,17 @@ class TrainingImages:
         intensity = Intensity.learn(rasters(), channels)
         return cls(replace(dataset, samples=list(surveys)), intensity, list(surveys.values()))
 
+    def with_boxes(self, dataset: Dataset, drawn: int, workers: Workers) -> "TrainingImages":
+        """With other boxes for the same objects. Only their thumbnails are made again."""
+
+        def survey(index: int) -> Survey:
+            sample, old = dataset[index], self.surveys[index]
+            xyxy = _objects(sample).xyxy[old.chosen]
+            return old._replace(thumbnails=thumbnails(sample.read(), xyxy)) if len(xyxy) else old
+
+        surveys = workers.map(survey, range(len(dataset)))
+        return replace(self, dataset=dataset, surveys=surveys, drawn=drawn)
+
     def picture(self, index: int) -> Picture:
         return Picture.of(self.dataset[index].read(), self.intensity)
 
@@ -91,6 +103,11 @@ class TrainingImages:
     def by_user(self) -> int:
         """How many of them the user labelled. Those are the first."""
         return sum(not sample.model_labelled for sample in self.dataset)
+
+    @property
+    def mostly_dots(self) -> bool:
+        """Of the user's labels."""
+        return bool(np.concatenate([x.is_dot for x in self.objects[: self.by_user]]).mean() > 0.5)
 
     @property
     def without_depth(self) -> list[str]:
@@ -127,7 +144,7 @@ class TrainingImages:
 
     def symmetry(self, mirror: bool | None) -> Symmetry:
         """`mirror` is the user's choice."""
-        _, _, pictures, classes = zip(*self.surveys, strict=True)
+        _, _, pictures, classes, _ = zip(*self.surveys, strict=True)
         images = np.repeat(np.arange(len(classes)), list(map(len, classes)))
         seen = np.vstack(pictures), np.searchsorted(self.class_ids, np.hstack(classes)), images
         return learn_symmetry(*seen, self.classes, mirror, lie_one_way(self.objects))

@@ -1,38 +1,67 @@
 """Noticing that only some objects were boxed, in a set too small for `unlabelled` to tell.
 
 A model would learn the others as background, and so find little more than the boxed ones. They
-show before training, as ground that looks as much like the boxed objects as those do themselves.
+show as ground that looks as much like the boxed objects as those do themselves.
 """
+
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats, normalised
+from houghforest.metrics.matching import Matches
+from houghforest.metrics.overlap import share_within
 from houghforest.tiling.suppression import distinct
 from houghforest.tiling.views import cell_centres
 from houghforest.training.training_set import TrainingSet
-from houghforest.training.unlabelled import LEAST_OBJECTS
+from houghforest.training.unlabelled import LEAST_OBJECTS, strays
 
-MOST_IMAGES, FEWEST_OBJECTS = 2, 4
-"""In more images, or beside fewer objects, the sound parts of a circuit pass for its defects."""
+MOST_IMAGES, FEWEST_OBJECTS = 10, 4
 
 ALIKE, SIMILAR = 0.9, 0.7
 """Shares of the likeness that a boxed object has to the others. If more places pass the first than
 were boxed, then all that pass the second are taken for objects."""
 
 
-def lookalikes(training: TrainingSet) -> dict[int, Floats]:
+FEW_IMAGES, FEWEST_TO_COMPARE, RIVALS = 2, 6, 0.5
+"""In more images the sound parts of a circuit pass for its defects. So for each box, this many
+places must also be detected out of fold as surely as the clearest quarter of the boxed objects."""
+
+
+def lookalikes(training: TrainingSet, verdicts: Mapping[int, Matches]) -> dict[int, Floats]:
     """By image, where it has any: the boxes of places that are probably objects unlabelled."""
-    found: dict[int, Floats] = {}
-    if sum(map(bool, map(len, training.images.objects))) > MOST_IMAGES:
-        return found
-    views = [i for i, (_, tile) in enumerate(training.tiles) if not tile.level]
-    for class_id in range(training.class_count if training.grids[0].gist.size else 0):
-        for view, xyxy in _of_class(training, views, class_id).items():
-            image, tile = training.tiles[view]
-            found[image] = np.vstack([found.get(image, boxes.as_boxes()), tile.to_image(xyxy)])
-    return found
+    labels = [objects.class_id for objects in training.images.objects if len(objects)]
+    if len(labels) > MOST_IMAGES or not training.grids[0].gist.size:
+        return {}
+    counts, views = (
+        np.bincount(np.concatenate(labels)),
+        [i for i, (_, tile) in enumerate(training.tiles) if not tile.level],
+    )
+    by_class = {i: _of_class(training, views, i) for i in range(len(counts))}
+    if len(labels) > FEW_IMAGES:
+        by_class = {i: x for i, x in by_class.items() if x and _are_detected(x, verdicts, i)}
+        # Who boxes only some objects does so with most of them, and not with one hard class.
+        if 2 * counts[list(by_class)].sum() < counts.sum():
+            return {}
+    images = sorted({image for places in by_class.values() for image in places})
+    return {i: np.vstack([x[i] for x in by_class.values() if i in x]) for i in images}
+
+
+def _are_detected(
+    places: Mapping[int, Floats], verdicts: Mapping[int, Matches], class_id: int
+) -> bool:
+    boxed, alarms = [], []
+    for image, m in verdicts.items():
+        own = m.wanted & (m.sample.objects.class_id == class_id)
+        boxed += np.append(m.found.confidence, 0)[m.finder[own]].tolist()
+        there = share_within(m.found.xyxy, places.get(image, boxes.as_boxes())) > 0.5
+        stray = strays(m) & (m.found.class_id == class_id)
+        alarms += m.found.confidence[there & stray].tolist()
+    if len(boxed) < FEWEST_TO_COMPARE:
+        return False
+    return np.count_nonzero(np.quantile(boxed, 0.75) < alarms) > RIVALS * len(boxed)
 
 
 def _of_class(training: TrainingSet, views: list[int], class_id: int) -> dict[int, Floats]:
@@ -51,19 +80,19 @@ def _of_class(training: TrainingSet, views: list[int], class_id: int) -> dict[in
     known = np.concatenate([maps[view][y, x] for view, (x, y) in centres.items()])
     usual = np.median((known * normalised(known.sum(0) - known)).sum(1))
 
-    places, sure = {}, 0
+    places, sure = dict[int, Floats](), 0
     for view in views:
-        likeness = (maps[view] @ normalised(known.sum(0))).ravel() * training.grids[
-            view
-        ].valid.ravel()
+        (image, tile), grid = training.tiles[view], training.grids[view]
+        likeness = (maps[view] @ normalised(known.sum(0)) * grid.valid).ravel()
         cells = np.flatnonzero(likeness > SIMILAR * max(usual, 0.1))
-        xyxy = boxes.from_centres(cell_centres(training.grids[view].size)[cells], side)
+        xyxy = boxes.from_centres(cell_centres(grid.size)[cells], side)
         taken = np.vstack([labels[view].xyxy, labels[view].ignore])
         free = boxes.intersections(xyxy, taken).sum(1) < 0.3 * side.prod()
         kept = distinct(xyxy, likeness[cells] * free, 0.15)
         sure += int(np.count_nonzero(likeness[cells][kept] > ALIKE * usual))
-        places[view] = boxes.from_centres(boxes.centres(xyxy[kept]), 1.3 * side)
-    return {view: xyxy for view, xyxy in places.items() if len(xyxy)} if sure > count else {}
+        more = tile.to_image(boxes.from_centres(boxes.centres(xyxy[kept]), 1.3 * side))
+        places[image] = np.vstack([places.get(image, boxes.as_boxes()), more])
+    return {image: xyxy for image, xyxy in places.items() if len(xyxy)} if sure > count else {}
 
 
 def _pooled(features: Floats, side: Floats) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 from houghforest.data import boxes
 from houghforest.data.arrays import Floats
 from houghforest.metrics.counting import count
-from houghforest.metrics.matching import Matches
-from houghforest.metrics.overlap import best_overlap, overlapping
+from houghforest.metrics.matching import Matches, best_fit, fits
+from houghforest.metrics.overlap import best_overlap
 from houghforest.metrics.precision import curves
 from houghforest.storage.schema import stored
 from houghforest.training.folds import NO_FOLD
@@ -128,8 +128,8 @@ def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -
     errors = []
     for m in matches:
         truth = m.sample.objects
-        same, _ = best_overlap(m.found.xyxy, truth.xyxy[truth.class_id == class_id])
-        nearest, _ = best_overlap(m.found.xyxy, truth.xyxy)
+        same, _ = best_fit(m.found, truth[truth.class_id == class_id])
+        nearest, _ = best_fit(m.found, truth)
         kind = np.select([m.hit, same > 0.1, nearest > 0.4], [0, 1, 2], 3)
         errors.append(np.c_[m.found.confidence, kind][m.judged & (m.found.class_id == class_id)])
     ranked = np.concatenate(errors)
@@ -141,6 +141,10 @@ def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -
         return "it is mistaken for other classes; check its labels, and add examples of both"
     if total < 30:
         return f"it has only {total} examples; label more, in varied images"
+    if loose > stray and training.images.mostly_dots:
+        return (
+            "detections lie beside its dots; put each in its object's middle, and draw a few boxes"
+        )
     if loose > stray:
         return "its boxes are found in part or merged; check that all are drawn the same way"
     return (
@@ -151,7 +155,7 @@ def _cause(training: TrainingSet, matches: Collection[Matches], class_id: int) -
 
 def _suspects(matches: Matches, unlabelled: Floats) -> list[Suspect]:
     found, truth, name = matches.found, matches.sample.objects, matches.sample.name
-    nearest, which = best_overlap(found.xyxy, truth.xyxy)
+    nearest, which = best_fit(found, truth)
     disputed = matches.judged | (best_overlap(found.xyxy, unlabelled)[0] > 0.5)
     suspects = []
     for i in np.flatnonzero(disputed & ~matches.hit & (found.confidence > SURE)):
@@ -160,8 +164,8 @@ def _suspects(matches: Matches, unlabelled: Floats) -> list[Suspect]:
             suspects.append(Suspect(name, box, "missing label", said, float(found.confidence[i])))
         elif nearest[i] > 0.5 and truth.class_id[which[i]] != found.class_id[i]:
             suspects.append(Suspect(name, box, "other class", said, float(found.confidence[i])))
-    best, (left, right, overlap) = np.zeros(len(truth)), overlapping(found.xyxy, truth.xyxy)
-    np.maximum.at(best, right, found.confidence[left] * (overlap > 0.3))
+    best, (left, right, fit) = np.zeros(len(truth)), fits(found, truth, np.zeros(len(truth), bool))
+    np.maximum.at(best, right, found.confidence[left] * (fit > 0.3))
     for j in np.flatnonzero(matches.wanted & (best < LOST)):
         box, said = tuple(truth.xyxy[j].round(1).tolist()), truth.classes[truth.class_id[j]]
         suspects.append(Suspect(name, box, "not found", said, float(best[j])))

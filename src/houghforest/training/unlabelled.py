@@ -10,8 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from houghforest.data.arrays import Bools, Floats
-from houghforest.metrics.matching import Matches
-from houghforest.metrics.overlap import best_overlap
+from houghforest.metrics.matching import Matches, best_fit
 
 LEAST_OBJECTS = 30
 MOSTLY_LABELLED = 0.85
@@ -25,10 +24,9 @@ def unlabelled_objects(verdicts: Mapping[int, Matches]) -> dict[int, Floats]:
     """By image, where it has any: the out-of-fold boxes that are probably objects unlabelled."""
     if not (matches := list(verdicts.values())):
         return {}
-    strays = [_strays(m) for m in matches]
     scores = np.concatenate([m.found.confidence for m in matches])
     classes = np.concatenate([m.found.class_id for m in matches])
-    hits, stray = np.concatenate([m.hit for m in matches]), np.concatenate(strays)
+    hits, stray = np.concatenate([m.hit for m in matches]), np.concatenate([*map(strays, matches)])
     labelled = np.concatenate([m.sample.objects.class_id[m.wanted] for m in matches])
     order = np.argsort(-scores, kind="stable")
     suspected = np.zeros(len(scores), bool)
@@ -40,10 +38,10 @@ def unlabelled_objects(verdicts: Mapping[int, Matches]) -> dict[int, Floats]:
     return {image: m.found.xyxy[own] for (image, m), own in pairs if own.any()}
 
 
-def _strays(matches: Matches) -> Bools:
+def strays(matches: Matches) -> Bools:
     """False alarms that are far from every label, and so are not just badly placed."""
-    overlap = best_overlap(matches.found.xyxy, matches.sample.objects.xyxy)[0]
-    return matches.judged & ~matches.hit & (overlap < NEAR_MISS)
+    fit, _ = best_fit(matches.found, matches.sample.objects)
+    return matches.judged & ~matches.hit & (fit < NEAR_MISS)
 
 
 def _missing(ranked_hits: Bools, labelled: int) -> int:
