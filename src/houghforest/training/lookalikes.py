@@ -61,7 +61,7 @@ def _are_detected(
         alarms += m.found.confidence[there & stray].tolist()
     if len(boxed) < FEWEST_TO_COMPARE:
         return False
-    return np.count_nonzero(np.quantile(boxed, 0.75) < alarms) > RIVALS * len(boxed)
+    return bool(np.count_nonzero(np.quantile(boxed, 0.75) < alarms) > RIVALS * len(boxed))
 
 
 def _of_class(training: TrainingSet, views: list[int], class_id: int) -> dict[int, Floats]:
