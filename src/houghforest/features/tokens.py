@@ -20,6 +20,9 @@ from houghforest.tiling.views import Grid, View
 from houghforest.training.labels import BACKGROUND, ViewLabels
 from houghforest.training.training_set import TrainingSet
 
+CELLS = range(PATCH // 2, PATCH + 1)
+"""The sides that a cell may have. Those smaller than a token are interpolated."""
+
 COMPONENTS = {SMALL: 192, BASE: 320}
 PROJECTION_SAMPLES = 8000
 COSTS = {SMALL: 1, BASE: 3}
@@ -32,6 +35,9 @@ PROBED_CELLS, CONFUSED = 12_000, 0.18
 
 
 def tokens_of(pixels: Array, backbone: Backbone, runtime: Runtime) -> Array:
+    """Where a side is no multiple of a token's, the last pixels are repeated."""
+    padding = [(0, -side % PATCH) for side in pixels.shape[:2]]
+    pixels = np.pad(pixels, [*padding, (0, 0)], "edge")
     return runtime.network(backbone).tokens(pixels, runtime.remember)
 
 
@@ -67,7 +73,8 @@ class TokenFeatures(Features):
         if larger and training.class_count > 1:
             some = _first_collages(training, views)
             known = dict(zip(some, runtime.map(tokens_in, some, "Comparing classes"), strict=True))
-            if class_error([(views[i], training.labels[i], known[i]) for i in some]) > CONFUSED:
+            seen = [(views[i], training.labels[i], _nearest(known[i], views[i])) for i in some]
+            if class_error(seen) > CONFUSED:
                 backbone, known = larger, {}
         tokens = runtime.map(tokens_in, range(len(views)), "Finding features")
         if sum(view.valid.size for view in views) > MANY_CELLS:
@@ -76,8 +83,8 @@ class TokenFeatures(Features):
         total = sum(weights.sum() for weights in interest)
         counts = (random.poisson(weights * PROJECTION_SAMPLES / total) for weights in interest)
         drawn = [
-            rows.reshape(len(own), -1)[np.repeat(np.arange(len(own)), own)]
-            for rows, own in zip(tokens, counts, strict=True)
+            _nearest(rows, view).reshape(len(own), -1).repeat(own, 0)
+            for rows, view, own in zip(tokens, views, counts, strict=True)
         ]
         size = COMPONENTS[backbone.release]
         projection = Projection.learn(np.concatenate(drawn), size, random, runtime)
@@ -89,7 +96,7 @@ class TokenFeatures(Features):
         return self._grid(view, tokens_of(view.pixels, self.backbone, runtime))
 
     def widths(self, bands: int, cell: int) -> Widths:
-        if (len(self.projection.basis), cell) != (self.backbone.width(bands), PATCH):
+        if len(self.projection.basis) != self.backbone.width(bands) or cell not in CELLS:
             raise ValueError("the projection does not fit the backbone")
         return Widths(len(self.projection.offset) + (Depth.width if self.depth else 0))
 
@@ -108,11 +115,31 @@ class TokenFeatures(Features):
         return {"backbone": self.backbone.release.repository}
 
     def _grid(self, view: View, tokens: Array) -> Grid:
-        features = self.projection(tokens)
+        features, (down, across) = self.projection(tokens), _interpolations(tokens, view)
+        if view.cell != PATCH:
+            features = across @ np.tensordot(down, features, 1)
         if self.depth:
             features = np.dstack([features, self.depth.cells(view)])
-        gist = tokens[..., -self.backbone.release.width :][view.valid].sum(0, np.float32)
+        valid = view.valid[down.argmax(0)][:, across.argmax(0)]
+        gist = tokens[..., -self.backbone.release.width :][valid].sum(0, np.float32)
         return Grid(features, view.pixels, view.valid, gist=normalised(gist))
+
+
+def _interpolations(tokens: Array, view: View) -> tuple[Floats, Floats]:
+    """The matrices that lead from the rows and the columns of tokens to those of the cells."""
+
+    def along(axis: int) -> Floats:
+        places = (np.arange(view.valid.shape[axis]) + 0.5) * view.cell / PATCH - 0.5
+        centres = np.arange(tokens.shape[axis])
+        return (1 - np.abs(places.clip(0, centres[-1])[:, None] - centres)).clip(0).astype("f4")
+
+    return along(0), along(1)
+
+
+def _nearest(tokens: Array, view: View) -> Array:
+    """The token of each cell."""
+    down, across = _interpolations(tokens, view)
+    return tokens[np.ix_(down.argmax(1), across.argmax(1))]
 
 
 def _first_collages(training: TrainingSet, views: Sequence[View]) -> range:

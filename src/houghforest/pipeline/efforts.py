@@ -48,7 +48,7 @@ EFFORTS = {
         classic_budget=Budget(400_000, 1, (50_000, 150_000)),
     ),
     "balanced": Effort(
-        Resolution(600, 2.2, 8.5),
+        Resolution(600, 2.2, 8.5, 3.1, 2200),
         Budget(600_000, 0.5, (6000, 36_000)),
         Backbone(),
         trees=9,
@@ -60,7 +60,7 @@ EFFORTS = {
         classic_budget=Budget(1_000_000, 1, (150_000, 400_000)),
     ),
     "best": Effort(
-        Resolution(900, 2.2, 11.0),
+        Resolution(900, 2.2, 11.0, 3.5, 6000),
         Budget(400_000, 1.0, (16_000, 72_000)),
         Backbone(window=10, release=BASE),
         trees=18,

@@ -61,6 +61,11 @@ class View(NamedTuple):
     valid: Bools
     depth: Floats | None = None
 
+    @property
+    def cell(self) -> int:
+        """The side of a cell in `pixels`."""
+        return len(self.pixels) // len(self.valid)
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:

@@ -25,7 +25,7 @@ VARIED = 0.35
 FUSED = Suppression(same=0.6, softness=0.6, nested=0.3, other_class=1.0)
 
 
-@stored("zooms likely context same suppression", "zooms")
+@stored("zooms likely context same suppression blurred", "zooms", blurred=0.0)
 @dataclass(frozen=True)
 class Zooms:
     """The zooms beside the working scale.
@@ -35,6 +35,7 @@ class Zooms:
         context: ...and this many cells around them.
         same: Past this IoU, boxes of one class at different zooms are one object.
         suppression: Of the fused boxes.
+        blurred: A zoom at which an object spans this many cells has half a say in it.
     """
 
     zooms: tuple[float, ...]
@@ -42,6 +43,7 @@ class Zooms:
     context: float = 6.0
     same: float = 0.6
     suppression: Suppression = FUSED
+    blurred: float = 2.5
 
     def __post_init__(self) -> None:
         if len(self.zooms) > 8 or not all(0.25 <= zoom <= 4 for zoom in self.zooms):
@@ -52,7 +54,7 @@ class Zooms:
         """Those that suit the objects, as far as `cells` more for a typical image allow."""
         if not (cells and isinstance(scale, Scale)):
             return None
-        usual = np.median([sum(np.prod(x.size) for x in scale.tiles(own.size)) for own in labels])
+        usual = np.mean([sum(np.prod(x.size) for x in scale.tiles(own.size)) for own in labels])
         sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
         if spread_within(sizes, np.concatenate([x.class_id for x in labels])) < VARIED:
             return None
@@ -75,17 +77,26 @@ class Zooms:
         return tiles
 
     def fuse(self, found: Mapping[float, Detections], tiles: Sequence[Tile]) -> Detections:
-        """A detection's confidence is the mean over the zooms that saw its place."""
+        """A detection's confidence is a weighted mean over the zooms that saw its place."""
         parts = list(found.values())
         columns = ((x.xyxy, x.class_id, x.confidence, np.full(len(x), z)) for z, x in found.items())
         xyxy, class_id, confidence, zooms = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(-confidence, kind="stable")
         xyxy, class_id, confidence, zooms = (x[order] for x in (xyxy, class_id, confidence, zooms))
         leaders, group = np.unique(self._leaders(xyxy, class_id, zooms), return_inverse=True)
-        total = np.bincount(group, confidence)
-        sums = [np.bincount(group, confidence * edge) for edge in xyxy.T]
+        cell = min(tile.step.mean() * tile.zoom for tile in tiles)
+        cells = np.exp(boxes.log_sizes(xyxy[leaders] / cell))
+
+        def say(box: Ints, zoom: Floats) -> Floats:
+            return 1 / (1 + (self.blurred / cells[box] / zoom) ** 4)
+
+        weights = confidence * say(group, zooms)
+        total = np.bincount(group, weights)
+        sums = [np.bincount(group, weights * edge) for edge in xyxy.T]
         xyxy, class_id = np.transpose(sums) / total[:, None], class_id[leaders]
-        mean = total / np.maximum(_looks(xyxy, tiles), np.bincount(group))
+        box, zoom = _looks(xyxy, tiles)
+        looked = np.bincount(box, say(box, zoom), len(xyxy))
+        mean = total / np.maximum(looked, np.bincount(group, say(group, zooms)))
         mean = self.suppression.scores(xyxy, mean, class_id)
         return replace(parts[0], xyxy=xyxy, class_id=class_id, confidence=mean)[mean > 0]
 
@@ -107,9 +118,9 @@ class Zooms:
         return np.array(leaders, int)
 
 
-def _looks(xyxy: Floats, tiles: Sequence[Tile]) -> Ints:
-    """At how many zooms some tile shows the centre of each box."""
+def _looks(xyxy: Floats, tiles: Sequence[Tile]) -> tuple[Ints, Floats]:
+    """The pairs of a box and a zoom at which some tile shows its centre."""
     centres = boxes.from_centres(boxes.centres(xyxy), np.ones(2))
     box, tile, _ = touching(centres, boxes.as_boxes([tile.window for tile in tiles]))
     seen = np.unique(np.c_[box, np.array([tile.zoom for tile in tiles])[tile]], axis=0)
-    return np.bincount(seen[:, 0].astype(int), minlength=len(xyxy))
+    return seen[:, 0].astype(int), seen[:, 1]

@@ -89,7 +89,7 @@ def blank(pastes: Sequence[Paste], cell: int, bands: int, with_depth: bool) -> V
 
 def paint(collage: View, paste: Paste, picture: Picture) -> None:
     """Fill one paste's window. Whatever lies outside the image is a plain colour, and invalid."""
-    cell = len(collage.pixels) // len(collage.valid)
+    cell = collage.cell
     source = boxes.clip(paste.source_window(), picture.size)
     x0, y0, x1, y1 = np.concatenate([np.floor(source[:2]), np.ceil(source[2:])]).astype(int)
     placed = paste.place(boxes.as_boxes([x0, y0, x1, y1]))[0] - paste.window[:2] * 2
