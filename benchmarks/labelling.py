@@ -18,8 +18,8 @@ from houghforest.app.assistant import Assistant
 from houghforest.app.labels import REJECTED, Labels, Shape, shape
 from houghforest.app.pictures import OpenImage
 from houghforest.app.proposals import SHOWN, distinct, undecided
-from houghforest.app.quick.learner import Learner
 from houghforest.app.quick.cues import PRIOR, describe
+from houghforest.app.quick.learner import Learner
 from houghforest.app.quick.maps import Example
 from houghforest.app.quick.model import QuickModel, fit_of
 from houghforest.app.quick.scene import Scene, small_size, tiles_of

@@ -99,7 +99,7 @@ def backbone() -> Iterator[Row]:
     photo = common.read_split("pennfudan", "train")[0].read().pixels
     pixels = cv2.resize(photo, [PATCH * side for side in TOKEN_GRID])
     load = partial(load_network, Backbone())
-    networks = {"ours": load(arithmetic="avx2"), "onnxruntime": load(arithmetic="onnx")}
+    networks = {"ours": load(arithmetic="x86"), "onnxruntime": load(arithmetic="onnx")}
     networks["OpenVINO"] = openvino_backbone.like(networks["ours"], *TOKEN_GRID[::-1])
     runs = {name: partial(network.tokens, pixels) for name, network in networks.items()}
     exact = load(arithmetic="floats").tokens(pixels)

@@ -29,10 +29,10 @@ def several_windows():
     return image, load_network(Backbone(), arithmetic="floats").tokens(image)
 
 
-@pytest.fixture(params=["avx2", "onnx"])
+@pytest.fixture(params=["x86", "onnx"])
 def arithmetic(request):
     """Both runtimes, whichever is faster on this machine."""
-    if request.param == "avx2" and "avx2" not in cpu_features():
+    if request.param == "x86" and "avx2" not in cpu_features():
         pytest.skip("needs AVX2")
     return request.param
 

@@ -18,7 +18,7 @@ def photo():
 
 @pytest.fixture(scope="module")
 def exact():
-    return sam2.load_network(exact=True)
+    return sam2.load_network(arithmetic="floats")
 
 
 def overlap(first, second):
@@ -66,8 +66,14 @@ def test_the_smallest_image_has_masks(photo):
     assert np.isfinite(found.logits).all()
 
 
-def test_integers_and_a_window_barely_change_a_mask(photo, exact):
-    prompt, fast = sam2.Prompt.of(HELMET), sam2.Sam().load()
+def test_the_number_of_threads_changes_nothing(photo):
+    one, three = (sam2.load_network(threads=x).encode(photo[:96]).maps for x in (1, 3))
+    assert all(np.array_equal(one[name], three[name]) for name in one)
+
+
+@pytest.mark.parametrize("arithmetic", ["", "onnx"], ids=["fastest", "onnx"])
+def test_integers_and_a_window_barely_change_a_mask(photo, exact, arithmetic):
+    prompt, fast = sam2.Prompt.of(HELMET), sam2.load_network(arithmetic=arithmetic)
     whole = exact.decode(exact.encode(photo), prompt)
     part = fast.decode(fast.encode(photo), prompt, within=[120, 150, 300, 300])
     assert part.window.tolist() == [112, 144, 256, 256]

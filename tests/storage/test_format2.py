@@ -11,7 +11,7 @@ from PIL import Image
 
 import houghforest as hf
 from houghforest.data import boxes
-from houghforest.networks.dinov2 import Backbone
+from houghforest.networks.dinov2 import ONNX_RECIPE, Backbone
 
 FOLDER = Path(__file__).parent / "format2"
 RESULTS = json.loads((FOLDER / "results.json").read_text())
@@ -35,7 +35,11 @@ def load(request, tmp_path):
 @pytest.fixture(scope="module")
 def same_rounding():
     """Whether the backbone rounds here as on the processor that gave the results."""
-    tokens = Backbone().load().tokens(np.array(Image.open(FOLDER / "scene.png"))[:140, :140])
+    tokens = (
+        Backbone(recipe=ONNX_RECIPE)
+        .load()
+        .tokens(np.array(Image.open(FOLDER / "scene.png"))[:140, :140])
+    )
     return zlib.crc32(tokens.tobytes()) == int((FOLDER / "tokens.crc").read_text())
 
 

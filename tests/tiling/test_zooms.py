@@ -91,9 +91,17 @@ def test_confidence_is_the_mean_over_the_zooms_that_saw_the_place():
 
     first = found([0, 0, 20, 20, 0.9], [50, 50, 70, 70, 0.8], [200, 200, 220, 220, 0.7])
     finer = Tile((0, 0, 100, 100), (20, 20), zoom=2)
-    fused = Zooms((2,)).fuse({1: first, 2: found([0, 0, 24, 20, 0.3])}, [TILE, finer])
+    fused = Zooms((2,), blurred=0).fuse({1: first, 2: found([0, 0, 24, 20, 0.3])}, [TILE, finer])
     assert fused.confidence == pytest.approx([0.6, 0.4, 0.7])
     assert fused.xyxy == pytest.approx(np.array([[0, 0, 21, 20], *first.xyxy[1:]]))
+
+
+def test_a_zoom_has_little_say_in_an_object_that_is_tiny_there():
+    tiles, zooms = [TILE, Tile(TILE.window, (20, 20), zoom=0.5)], Zooms((0.5,))
+    small, large = (
+        zooms.fuse({1: squares(x, [0.8]), 0.5: squares(x, [])}, tiles) for x in (25, 200)
+    )
+    assert (*small.confidence, *large.confidence) == pytest.approx((0.72, 0.4), abs=0.01)
 
 
 @pytest.mark.parametrize("zooms", [Zooms((FINER, COARSER)), EAGER])

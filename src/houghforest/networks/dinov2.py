@@ -10,19 +10,24 @@ from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
 from houghforest.networks import cache, session
-from houghforest.networks.vit import attention, on_avx2, on_onnx
+from houghforest.networks.vit import attention, on_onnx, on_x86
 from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.weights import RELEASES, SMALL, Release
+from houghforest.networks.x86.operations import cache_name, fastest_arithmetic
+from houghforest.networks.x86.products import VNNI
 from houghforest.storage.schema import stored
 
 PATCH = 14
 BLOCKS = 12
 LEARNED_SIDE = 37
-RECIPE = "imagenet-rgb/rotated/w7a8/3"
+RECIPE = "imagenet-rgb/rotated/w7a8/4"
 """Fixes all else that tokens depend on: the preprocessing, the rotation, the choice of keys and the
 steps. Saved models name it, so a change to any of these needs a new name beside this one."""
 
-CACHE_LAYOUT = 3
+ONNX_RECIPE = "imagenet-rgb/rotated/w7a8/3"
+"""The same, but with onnxruntime's rounding on processors that have VNNI."""
+
+CACHE_LAYOUT = 5
 """Raise it with any change to the arrays that `load_network` keeps."""
 
 
@@ -42,7 +47,7 @@ class Backbone:
     recipe: str = RECIPE
 
     def __post_init__(self) -> None:
-        if self.release not in RELEASES.values() or self.recipe != RECIPE:
+        if self.release not in RELEASES.values() or self.recipe not in (RECIPE, ONNX_RECIPE):
             raise ValueError(f"it needs another backbone: {self.release.repository}, {self.recipe}")
         rising = list(self.taps) == sorted(set(self.taps) & set(range(1, BLOCKS + 1)))
         if not (self.taps and rising and 8 <= self.window <= 64):
@@ -108,22 +113,24 @@ def load_network(
     device: str = "cpu",
     arithmetic: str = "",
 ) -> Network:
-    """`Backbone.load`, unshared. `arithmetic` is `avx2`, `onnx` or `floats`; else the fastest."""
-    integers, taps = "avx2" if on_avx2.is_fastest() else "onnx", backbone.taps
-    arithmetic = arithmetic or (integers if device == "cpu" else "floats")  # CUDA has no others.
+    """`Backbone.load`, unshared. `arithmetic` is `x86`, `onnx` or `floats`; else the fastest."""
+    usual, taps = fastest_arithmetic(device), backbone.taps
+    if (usual, backbone.recipe) == ("x86", ONNX_RECIPE) and VNNI:
+        usual = "onnx"
+    arithmetic = arithmetic or usual
 
     def build() -> dict[str, Array]:
         arrays = backbone.release.read(weights)
         blocks = (Block.of(arrays, index) for index in range(max(taps)))
-        if arithmetic == "avx2":
-            return on_avx2.build(Embedding.of(arrays), blocks)
+        if arithmetic == "x86":
+            return on_x86.build(Embedding.of(arrays), blocks)
         return on_onnx.build(Embedding.of(arrays), blocks, taps, arithmetic == "onnx")
 
-    parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *taps, arithmetic
+    parts = "dinov2", backbone.release.sha256[:8], *RECIPE.split("/"), *taps, cache_name(arithmetic)
     kept = cache.stored("-".join(map(str, [*parts, CACHE_LAYOUT])), build)
     transformer = (
-        on_avx2.Transformer(kept, taps, threads)
-        if arithmetic == "avx2"
+        on_x86.Transformer(kept, taps, threads)
+        if arithmetic == "x86"
         else on_onnx.Transformer(kept, threads, device)
     )
     return Network(backbone, transformer, arithmetic)

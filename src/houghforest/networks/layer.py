@@ -10,6 +10,12 @@ from houghforest.data.arrays import Array, Floats
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 """ImageNet's, by which the networks expect their pixels to be standardised."""
 
+NOTHING, NORM, CENTRE, GELU = range(4)
+"""What a layer does to its input first. `NORM` divides each token by its root mean square, and
+`CENTRE` takes off its mean before that."""
+
+NORM_EPSILON = 1e-6
+
 WEIGHT_LEVELS = 64
 """With an eighth bit, sums saturate on CPUs that lack VNNI."""
 

@@ -11,6 +11,7 @@ from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.networks import cache, session
 from houghforest.networks.sam import decoder, encoder
 from houghforest.networks.weights import SAM2_TINY, Release
+from houghforest.networks.x86.operations import cache_name, fastest_arithmetic
 from houghforest.storage.schema import stored
 
 SIDE_STEP, CELL, MASK_STEP = 32, 16, 4
@@ -19,7 +20,7 @@ SIDE_STEP, CELL, MASK_STEP = 32, 16, 4
 FAR_CELLS = 48
 """Beyond a prompt's window, about this many cells stand for the rest of the image."""
 
-CACHE_LAYOUT = 1
+CACHE_LAYOUT = 3
 """Raise it with any change to the arrays that `load_network` keeps."""
 
 
@@ -63,21 +64,16 @@ class Embedding(NamedTuple):
 class Network:
     """The loaded network. Any number of threads may call it at once."""
 
-    encoder: session.Session
+    encoder: encoder.Encoder
     decoder: session.Session
-    stretched: Floats
-    tiled: Floats
     frequencies: Floats
 
     def encode(self, rgb: Array) -> Embedding:
         """For uint8 pixels whose sides are multiples of `SIDE_STEP`, and best about 512."""
         height, width, _ = rgb.shape
-        layout = encoder.layout(height, width, self.stretched, self.tiled)
-        fine, middle, coarse = self.encoder(pixels=rgb.transpose(2, 0, 1)[None].copy(), **layout)
         centres = np.indices((height // CELL, width // CELL))[::-1].reshape(2, -1).T + 0.5
         positions = decoder.positions(centres * CELL, (width, height), self.frequencies)
-        maps = {"fine": fine, "middle": middle, "coarse": coarse, "positions": positions}
-        return Embedding((width, height), maps)
+        return Embedding((width, height), self.encoder(rgb) | {"positions": positions})
 
     def decode(self, image: Embedding, prompt: Prompt, within: ArrayLike | None = None) -> Masks:
         """The masks in the whole image, or only `within` a box, which is faster by its area."""
@@ -126,19 +122,15 @@ def load_network(
     weights: Path | None = None,
     threads: int = 1,
     device: str = "cpu",
-    exact: bool = False,
+    arithmetic: str = "",
 ) -> Network:
-    """`Sam.load`, unshared. Products have 8 bits on a CPU, unless they are to be `exact`."""
-    quantised = device == "cpu" and not exact
+    """`Sam.load`, unshared. `arithmetic` is `x86`, `onnx` or `floats`; else the fastest."""
+    arithmetic = arithmetic or fastest_arithmetic(device)
 
     def build() -> dict[str, Array]:
         arrays = release.read(weights)
-        return encoder.build(arrays, quantised) | decoder.build(arrays, quantised)
+        return encoder.build(arrays, arithmetic) | decoder.build(arrays, arithmetic != "floats")
 
-    arithmetic = "w7a8" if quantised else "floats"
-    kept = cache.stored(f"sam2-{release.sha256[:8]}-{arithmetic}-{CACHE_LAYOUT}", build)
-    return Network(
-        session.Session(kept.pop("encoder"), threads, device),
-        session.Session(kept.pop("decoder"), 1, device),
-        **kept,
-    )
+    kept = cache.stored(f"sam2-{release.sha256[:8]}-{cache_name(arithmetic)}-{CACHE_LAYOUT}", build)
+    prompted = session.Session(kept["decoder"], 1, device)
+    return Network(encoder.Encoder.of(kept, threads, device), prompted, kept["frequencies"])

@@ -6,6 +6,7 @@ reduced. Each zoom also errs in its own way, so their mean box is tighter than a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
@@ -51,10 +52,10 @@ class Zooms:
 
     @classmethod
     def learn(cls, labels: Sequence[Detections], scale: Tiling, cells: float) -> "Zooms | None":
-        """Those that suit the objects, as far as `cells` more for a typical image allow."""
+        """Those that suit the objects, as far as `cells` more for the mean image allow."""
         if not (cells and isinstance(scale, Scale)):
             return None
-        usual = np.mean([sum(np.prod(x.size) for x in scale.tiles(own.size)) for own in labels])
+        usual = sum(prod(x.size) for own in labels for x in scale.tiles(own.size)) / len(labels)
         sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
         if spread_within(sizes, np.concatenate([x.class_id for x in labels])) < VARIED:
             return None

@@ -6,17 +6,13 @@ import numpy as np
 
 from houghforest.data.arrays import Array
 from houghforest.networks.graph import MICROSOFT, Graph
-from houghforest.networks.layer import Layer
+from houghforest.networks.layer import GELU, NORM, NORM_EPSILON, NOTHING, Layer
 from houghforest.networks.session import Session
 from houghforest.networks.vit.attention import GLOBAL_TOKENS, Windows
 from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.vit.transformer import (
-    GELU,
     HEAD_WIDTH,
-    NORM,
-    NORM_EPSILON,
     NORMED_STEP,
-    NOTHING,
     forward,
 )
 

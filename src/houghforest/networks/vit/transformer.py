@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
+from houghforest.networks.layer import GELU, NORM, NOTHING
+
 Tensor = TypeVar("Tensor")
 
 HEAD_WIDTH = 64
-NORM_EPSILON = 1e-6
 
 NORMED_STEP = 1 / 28
 """After the norm a channel is near N(0, 1); a byte then spans 4.5 deviations to each side."""
-
-NOTHING, NORM, GELU = range(3)
-"""What a layer does to its input first. `NORM` divides each token by its root mean square."""
 
 
 class Operations(Protocol[Tensor]):

@@ -7,15 +7,16 @@ import numpy as np
 
 from houghforest.data.arrays import Array, Floats, Ints
 from houghforest.jit import inlined, kernel
-from houghforest.networks.vit.products import (
+from houghforest.networks.layer import CENTRE, GELU, NORM, NORM_EPSILON
+from houghforest.networks.x86.products import (
     COLUMNS,
     ROWS,
+    RUN,
     multiply_bytes,
     multiply_shorts,
     quantise,
     single,
 )
-from houghforest.networks.vit.transformer import GELU, HEAD_WIDTH, NORM, NORM_EPSILON, NORMED_STEP
 
 BATCH = 32
 """Rows that are multiplied together, and so stay in the processor's cache."""
@@ -26,8 +27,7 @@ SHORT_STEP = 1 / 128
 CERTAIN = 2**15 - 1
 """The weights that a query gives to its keys add up to this."""
 
-LOGIT_STEP = SHORT_STEP**2 / HEAD_WIDTH**0.5
-NO_KEY = -(2**29)
+NO_KEY = -(2**30)
 
 GELU_REACH = 4
 
@@ -47,7 +47,8 @@ def linear(
     x: Floats, panels: Array, steps: Floats, bias: Floats, first: int, add: bool, out: Floats
 ) -> None:
     """Write or `add` a layer's output. Its weights are `products.panels`, in `steps` by column."""
-    levels, row_steps = np.empty((BATCH, x.shape[1]), np.uint8), np.empty(BATCH, single)
+    levels = np.empty((BATCH, _padded(x.shape[1], 4 * RUN)), np.uint8)
+    row_steps = np.empty(BATCH, single)
     sums, activated = np.empty((BATCH, len(bias)), np.int32), np.empty(x.shape[1], single)
     for start in range(0, len(x), BATCH):
         count = min(BATCH, len(x) - start)
@@ -56,8 +57,12 @@ def linear(
             if first == GELU:
                 for k in range(len(row)):
                     activated[k] = _gelu(row[k])
-            step = quantise(activated if first == GELU else row, levels[i])
-            row_steps[i] = step / _rms(row) if first == NORM else step
+                row = activated
+            elif first == CENTRE:
+                _centre(row, activated)
+                row = activated
+            step = quantise(row, levels[i])
+            row_steps[i] = step / _rms(row) if first in (NORM, CENTRE) else step
         multiply_bytes(levels, panels, sums[: _padded(count, ROWS)])
         for i in range(count):
             row, step = out[start + i], row_steps[i]
@@ -73,65 +78,80 @@ def linear(
 
 @kernel
 def shorts(triples: Floats) -> Array:
-    """As int16, in units of `SHORT_STEP`."""
-    out: Array = np.empty(triples.shape, np.int16)
-    for i in range(len(out)):
+    """As int16, in units of `SHORT_STEP`, and then a row of zeros for the token -1."""
+    out: Array = np.empty((len(triples) + 1, triples.shape[1]), np.int16)
+    out[-1] = 0
+    for i in range(len(triples)):
         for k in range(out.shape[1]):
             out[i, k] = _rounded(triples[i, k] * single(1 / SHORT_STEP), -CERTAIN, CERTAIN)
     return out
 
 
 @kernel
-def attend(triples: Array, queries: Ints, keys: Ints, log_weights: Floats, out: Floats) -> None:
-    """One window's attention, into the first rows of `out`, from the `shorts` of all tokens."""
-    rows, count = _padded(len(queries), ROWS), _padded(len(keys), COLUMNS)
-    width, words = out.shape[1], triples.view(np.int32)
-    asked = np.zeros((rows, HEAD_WIDTH), np.int16)
+def attend(
+    asked: Array, offered: Array, queries: Ints, keys: Ints, weights: Floats, head: int, out: Floats
+) -> None:
+    """Attention within windows.
+
+    Args:
+        asked: `shorts` whose rows start with the queries.
+        offered: `shorts` of each token's query, key and value.
+        queries: `(windows, q)` rows of `asked`.
+        keys: `(windows, k)` rows of `offered`.
+        weights: `(windows, k)` the logarithm of each key's.
+        head: The width of one.
+        out: `(windows, q, width)`.
+    """
+    count, width, words = _padded(keys.shape[1], COLUMNS), out.shape[2], offered.view(np.int32)
+    own, step = np.zeros((BATCH, head), np.int16), single(SHORT_STEP**2 / head**0.5)
     # Rows whose length is a power of two would evict each other from the cache.
-    offered = np.zeros((HEAD_WIDTH // 2, count + COLUMNS), np.int32)
-    values = np.zeros((count // 2, HEAD_WIDTH + COLUMNS), np.int32)
-    logits, weights = np.empty((rows, count), np.int32), np.empty((rows, count), np.int16)
-    mixed, odds = np.empty((rows, HEAD_WIDTH), np.int32), np.empty(count, np.float32)
+    turned = np.zeros((head // 2, count + COLUMNS), np.int32)
+    values = np.zeros((count // 2, head + COLUMNS), np.int32)
+    logits, shares = np.empty((BATCH, count), np.int32), np.empty((BATCH, count), np.int16)
+    mixed, odds = np.empty((BATCH, head), np.int32), np.empty(count, np.float32)
     bias = np.full(count, NO_KEY, np.int32)
-    for j in range(len(keys)):
-        bias[j] = log_weights[j] / LOGIT_STEP
-    for head in range(0, width, HEAD_WIDTH):
-        for i, query in enumerate(queries):
-            _copy(triples[query, head:], asked[i])
-        for j, key in enumerate(keys):
-            _copy(words[key, (width + head) // 2 :], offered[:, j])
-        for j in range(0, len(keys), 2):
-            first, second = keys[j], keys[min(j + 1, len(keys) - 1)]
-            start = 2 * width + head
-            _interleave(triples[first, start:], triples[second, start:], values[j // 2])
-        multiply_shorts(asked, offered, logits)
-        for i in range(len(queries)):
-            _softmax(logits[i], bias, odds, weights[i])
-        multiply_shorts(weights, values, mixed)
-        for i in range(len(queries)):
-            row = out[i, head : head + HEAD_WIDTH]
-            for k in range(HEAD_WIDTH):
-                row[k] = single(mixed[i, k]) * single(SHORT_STEP / CERTAIN)
+    for window, tokens in enumerate(keys):
+        for j in range(len(tokens)):
+            bias[j] = weights[window, j] / step
+        for column in range(0, width, head):
+            for j, key in enumerate(tokens):
+                _copy(words[key, (width + column) // 2 :], turned[:, j])
+            for j in range(0, len(tokens), 2):
+                first, second = offered[tokens[j]], offered[tokens[min(j + 1, len(tokens) - 1)]]
+                start = 2 * width + column
+                _interleave(first[start:], second[start:], values[j // 2, :head])
+            for start in range(0, queries.shape[1], BATCH):
+                batch = queries[window, start : start + BATCH]
+                for i, query in enumerate(batch):
+                    _copy(asked[query, column:], own[i])
+                multiply_shorts(own, turned, logits[: _padded(len(batch), ROWS)])
+                for i in range(len(batch)):
+                    _softmax(logits[i], bias, step, odds, shares[i])
+                multiply_shorts(shares, values, mixed[: _padded(len(batch), ROWS)])
+                for i in range(len(batch)):
+                    row = out[window, start + i, column:]
+                    for k in range(head):
+                        row[k] = single(mixed[i, k]) * single(SHORT_STEP / CERTAIN)
 
 
 @kernel
-def tap(stream: Floats) -> Array:
-    """The normed rows as int8."""
+def tap(stream: Floats, step: float) -> Array:
+    """The normed rows as int8, in units of `step`."""
     out: Array = np.empty(stream.shape, np.int8)
     for i in range(len(out)):
-        scale = single(1 / NORMED_STEP) / _rms(stream[i])
+        scale = single(1 / step) / _rms(stream[i])
         for k in range(out.shape[1]):
             out[i, k] = _rounded(stream[i, k] * scale, -128, 127)
     return out
 
 
 @inlined
-def _softmax(logits: Array, bias: Array, odds: Floats, out: Array) -> None:
+def _softmax(logits: Array, bias: Array, step: np.float32, odds: Floats, out: Array) -> None:
     top, total = np.int32(NO_KEY), single(0)
     for j in range(len(logits)):
         top = max(top, np.int32(logits[j] + bias[j]))
     for j in range(len(logits)):
-        odds[j] = _exp(single(np.int32(logits[j] + bias[j] - top)) * single(LOGIT_STEP))
+        odds[j] = _exp(single(np.int32(logits[j] + bias[j] - top)) * step)
         total += odds[j]
     scale = single(CERTAIN) / total
     for j in range(len(logits)):
@@ -163,6 +183,16 @@ def _horner(coefficients: tuple, x: np.float32) -> np.float32:
 
 
 @inlined
+def _centre(values: Floats, out: Floats) -> None:
+    total = single(0)
+    for k in range(len(values)):
+        total += values[k]
+    mean = total / single(len(values))
+    for k in range(len(values)):
+        out[k] = values[k] - mean
+
+
+@inlined
 def _rms(values: Floats) -> np.float32:
     total = single(0)
     for k in range(len(values)):
@@ -184,7 +214,7 @@ def _clipped(x: np.float32, low: int, high: int) -> np.float32:
 
 @inlined
 def _interleave(first: Array, second: Array, words: Array) -> None:
-    for k in range(HEAD_WIDTH):
+    for k in range(len(words)):
         words[k] = np.uint16(first[k]) | np.int32(second[k]) << 16
 
 

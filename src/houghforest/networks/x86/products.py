@@ -1,10 +1,10 @@
-"""Integer matrix products in AVX2 instructions.
+"""Integer matrix products in AVX2 instructions, or those of VNNI. All give the same sums.
 
 Operands are arrays of 32-bit words, each of which holds four bytes or two shorts of a row. A tile
 of the product stays in registers while the words of its rows and columns stream past.
 
-The usual product of bytes widens every pair of products to 32 bits, which takes a second
-multiplication. Here a run of words is summed in 16 bits, in two lanes that take alternate pairs.
+VNNI adds a word's products to a 32-bit sum at once. AVX2 would take a second multiplication to
+widen them. So there a run of words is summed in 16 bits, in two lanes that take alternate pairs.
 A sum may wrap on the way, so long as it ends in range. The operands are scaled so that it must: it
 is at most the product of their lengths over its lane.
 """
@@ -20,9 +20,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from houghforest.data.arrays import Array, Floats
-from houghforest.jit import inlined, kernel
+from houghforest.jit import cpu_features, inlined, kernel
 
-ROWS, COLUMNS = 4, 16
+WIDE = {"avx512vnni", "avx512bw"} <= cpu_features()
+VNNI = WIDE or "avxvnni" in cpu_features()
+BITS = 512 if WIDE else 256
+INSTRUCTIONS = f"vnni{BITS}" if VNNI else "avx2"
+"""The layout of `panels` depends on them."""
+
+ROWS, COLUMNS = (8, 32) if WIDE else (4, 16)
 """Of a tile. A product's sides are multiples of these."""
 
 RUN = 32
@@ -35,7 +41,7 @@ LEFT_LENGTH, RIGHT_LENGTH = 214, 146
 single = np.float32
 
 _IN_ODD_LANE = np.array([0, 0, 1, 1] * RUN, single)
-_BYTES, _SHORTS, _WORDS = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
+_BYTES, _SHORTS, _WORDS = (ir.VectorType(ir.IntType(bits), BITS // bits) for bits in (8, 16, 32))
 _HALVES = range(0, COLUMNS, _WORDS.count)
 
 
@@ -72,8 +78,9 @@ def panels(weights: Array) -> Array:
     """
     runs = weights.reshape(-1, RUN, 4, weights.shape[1] // COLUMNS, COLUMNS)
     runs = np.ascontiguousarray(runs.transpose(3, 0, 1, 4, 2))  # Panel, run, word, column, byte.
-    starts = -ZERO * runs.reshape(*runs.shape[:-1], 2, 2).sum((2, 5), np.int32)[:, :, None]
-    words = [starts.astype(np.int16).view(np.int32), runs.view(np.int32)]
+    lanes = -ZERO * runs.reshape(*runs.shape[:-1], 2, 2).sum((2, 5), np.int32)[:, :, None]
+    starts = lanes.sum(-1, np.int32, keepdims=True) if VNNI else lanes.astype(np.int16)
+    words = [starts.view(np.int32), runs.view(np.int32)]
     return np.concatenate(words, 2).reshape(-1, COLUMNS)
 
 
@@ -119,23 +126,35 @@ class _Tile:
         places = (self._at(self.right, row, self.plus(column, half), kind) for half in _HALVES)
         return [self.builder.load(place, align=4) for place in places]
 
-    def products(self, word: Any, halves: list) -> list:
-        """Of one word of each of the left operand's rows, with each of `halves`."""
-        builder, terms = self.builder, []
+    def accumulate(self, sums: list, word: Any, halves: list) -> None:
+        """Add the products of one word of each of the left operand's rows with each of `halves`."""
+        builder, waiting = self.builder, iter(sums)
         for row in range(ROWS):
             place = self._at(self._left, self.plus(self._row, row), word, _WORDS.element)
             first = builder.insert_element(_WORDS(None), builder.load(place), _WORDS.element(0))
             spread = builder.shuffle_vector(first, first, _WORDS(None))
-            terms += [self.paired(builder.bitcast(spread, x.type), x) for x in halves]
-        return terms
+            for right, total in zip(halves, waiting, strict=False):
+                left = builder.bitcast(spread, right.type)
+                if VNNI:
+                    builder.store(self._dot(builder.load(total), left, right), total)
+                else:
+                    self.add([total], [self.paired(left, right)])
 
     def paired(self, left: Any, right: Any) -> Any:
         """The products of two vectors, summed in adjacent pairs at twice the width."""
         name, wide = ("ub.sw", _SHORTS) if left.type == _BYTES else ("wd", _WORDS)
-        kind = ir.FunctionType(wide, [left.type] * 2)
-        name = f"llvm.x86.avx2.pmadd.{name}"
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, [left, right])
+        return self._call(f"avx2.pmadd.{name}", wide, [left, right])
+
+    def _dot(self, total: Any, left: Any, right: Any) -> Any:
+        """`total`, plus the products within each word."""
+        name = f"avx512.vpdp{'busd' if left.type == _BYTES else 'wssd'}.{BITS}"
+        operands = [self.builder.bitcast(x, _WORDS) for x in (total, left, right)]
+        return self._call(name, _WORDS, operands)
+
+    def _call(self, name: str, result: Any, operands: list) -> Any:
+        kind = ir.FunctionType(result, [x.type for x in operands])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.x86.{name}")
+        return self.builder.call(function, operands)
 
     def store(self) -> None:
         for index, total in enumerate(self.totals):
@@ -176,7 +195,7 @@ def _tile(write: Callable[[_Tile], None]) -> Any:
 @_tile
 def _tile_of_shorts(tile: _Tile) -> None:
     with tile.loop(tile.top, tile.words) as (word, _):
-        tile.add(tile.totals, tile.products(word, tile.halves(word, tile.column, _SHORTS)))
+        tile.accumulate(tile.totals, word, tile.halves(word, tile.column, _SHORTS))
 
 
 @_tile
@@ -184,9 +203,11 @@ def _tile_of_bytes(tile: _Tile) -> None:
     builder, zero = tile.builder, tile.words.type(0)
     with tile.loop(zero, tile.words, RUN) as (first, run):
         top = builder.add(tile.top, run)
-        sums = tile.sums(tile.halves(builder.add(top, first), zero, _SHORTS))
+        starts = tile.halves(builder.add(top, first), zero, _WORDS if VNNI else _SHORTS)
+        sums = tile.totals if VNNI else tile.sums(starts)
         with tile.loop(first, tile.plus(first, RUN)) as (word, _):
             weights = tile.halves(builder.add(tile.plus(top, 1), word), zero, _BYTES)
-            tile.add(sums, tile.products(word, weights))
+            tile.accumulate(sums, word, weights)
         ones = _SHORTS([1] * _SHORTS.count)
-        tile.add(tile.totals, [tile.paired(builder.load(total), ones) for total in sums])
+        ends = starts * ROWS if VNNI else [tile.paired(builder.load(x), ones) for x in sums]
+        tile.add(tile.totals, ends)
