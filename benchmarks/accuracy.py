@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import cyclopts
 import numpy as np
@@ -11,7 +12,7 @@ import houghforest as hf
 from benchmarks import common
 
 MOST_HELD_BACK = 60
-TIMED_IMAGES = 4
+TIMED_IMAGES = 6
 COLUMNS = {
     "ap50": "AP50",
     "ap": "AP",
@@ -39,7 +40,7 @@ def measure(model: hf.Detector, train: hf.Dataset, test: hf.Dataset, masks: bool
         _, training = common.timed(partial(model.fit, train))
     with common.remembering():
         figures = {**hf.evaluate(model, test, masks=masks).to_dict(), "training": training}
-    rasters = [sample.read() for sample in test[:TIMED_IMAGES]]
+    rasters = [sample.read() for sample in test[:: -(-len(test) // TIMED_IMAGES)]]
     for kind in ["boxes", "masks"] if masks else ["boxes"]:
         found = model.predict_many(rasters, masks=kind == "masks")
         figures[kind] = common.timed(partial(list, found))[1] / len(rasters)
@@ -64,6 +65,7 @@ def main(
     method: str = "full",
     features: str = "dinov2",
     jobs: int | None = None,
+    keep: Path | None = None,
 ) -> None:
     """Print a row for each set. Scores are in percent, times in CPU seconds.
 
@@ -83,6 +85,8 @@ def main(
         Score masks too, on the sets that have outlines.
     outlines
         Train on the labels' outlines too. By default they are hidden, and only boxes are seen.
+    keep
+        A folder in which to save each set's first model.
     """
     columns = COLUMNS | (MASK_COLUMNS if masks else {})
 
@@ -92,7 +96,10 @@ def main(
             train, test = train if outlines else boxes_only(train), test[:tested]
             outlined = masks and any(any(s.objects.outlines or ()) for s in test)
             detector = partial(hf.Detector, method, features, effort=effort, jobs=jobs)
-            runs = [measure(detector(seed=seed), train, test, outlined) for seed in range(seeds)]
+            models = [detector(seed=seed) for seed in range(seeds)]
+            runs = [measure(model, train, test, outlined) for model in models]
+            if keep:
+                models[0].save(keep / f"{name}.safetensors")
             yield [
                 name,
                 len(train),

@@ -67,14 +67,14 @@ def test_which_tiles_are_doubtful(found, tile, expected):
 def test_the_zooms_suit_the_objects_and_the_budget(training):
     labels = [sample.objects for sample in training]
     alike = [replace(x, xyxy=boxes.from_centres(x.xyxy[:, :2], np.full(2, 30))) for x in labels]
-    assert Zooms.learn(labels, SCALE, 1000).zooms == (FINER, COARSER)
-    assert Zooms.learn(labels, SCALE, 300).zooms == (COARSER,)
-    assert Zooms.learn(alike, SCALE, 1000) is None
+    assert Zooms.learn(labels, SCALE, 1400 * 14**2).zooms == (FINER, COARSER)
+    assert Zooms.learn(labels, SCALE, 700 * 14**2).zooms == (COARSER,)
+    assert Zooms.learn(alike, SCALE, 1400 * 14**2) is None
 
 
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"object_size": (16, 70)}])
 def test_a_fast_model_and_a_pyramid_have_none(settings):
-    assert not method_for(Settings(**settings)).zoom_cells
+    assert not method_for(Settings(**settings)).zoom_pixels
 
 
 def test_a_finer_zoom_sees_only_the_likely_objects():

@@ -30,7 +30,7 @@ JITTERED, JITTER = 14, 0.15
 """Beside the peaks, the rescorer learns from this many true boxes a step, misplaced this much."""
 
 
-@stored("same converged support_power classes_per_box least_score")
+@stored("same converged support_power classes_per_box least_score surround", surround=0.0)
 @dataclass(frozen=True)
 class BoxRules:
     """What the box head keeps, and how it scores.
@@ -41,6 +41,7 @@ class BoxRules:
         support_power: A score is the rescorer's chance times this power of the votes' support.
         classes_per_box: A box is reported under up to this many classes...
         least_score: ...that reach this score.
+        surround: The rescorer also reads the cells this many sides from a box's centre, unless 0.
     """
 
     same: float = 0.7
@@ -48,6 +49,7 @@ class BoxRules:
     support_power: float = 0.3
     classes_per_box: int = 3
     least_score: float = 0.002
+    surround: float = 0.75
 
     def moved(self, peaks: Candidates, maps: Sequence[EdgeMaps]) -> Candidates:
         """The distinct peaks, with their edges moved by each refiner in turn."""
@@ -108,13 +110,14 @@ class BoxHead(Head):
             truth = labels.xyxy.repeat(own.poisson(rates[labels.class_id]), 0)
             drawn = found.xyxy[own.random(len(found.xyxy)) < share]
             xyxy = np.concatenate([drawn, jitter(truth, JITTER, own)])
-            rows = describe(maps[0], xyxy)
+            rows = describe(maps[0], xyxy, rules.surround)
             whole = rows[: len(drawn)] if len(drawn) == len(found.xyxy) else None
             return found, whole, TrainingRows.of(xyxy, rows, labels, class_count)
 
         def judge(view: int) -> Candidates:
             (grid, labels), (found, rows, _) = examples[view], studied[view]
-            rows = describe(coarse.on(grid, labels.folds), found.xyxy) if rows is None else rows
+            if rows is None:
+                rows = describe(coarse.on(grid, labels.folds), found.xyxy, rules.surround)
             return rules.scored(found, rescorer(rows, labels.folds_of(found.xyxy)))
 
         studied = dict(zip(peaks, runtime.map(study, peaks, "Refining"), strict=True))
@@ -125,9 +128,10 @@ class BoxHead(Head):
     def refine(self, result: TileResult, picture: Picture, runtime: Runtime) -> Candidates:
         maps = [refiner.on(result.grid) for refiner in self.refiners]
         found = self.rules.moved(result.candidates, maps)
-        return self.rules.scored(found, self.rescorer(describe(maps[0], found.xyxy)))
+        rows = describe(maps[0], found.xyxy, self.rules.surround)
+        return self.rules.scored(found, self.rescorer(rows))
 
     def check(self, widths: Widths, class_count: int) -> None:
         for refiner in self.refiners:
             refiner.check(widths.cells)
-        self.rescorer.check(row_width(widths.cells), 1 + class_count)
+        self.rescorer.check(row_width(widths.cells, self.rules.surround), 1 + class_count)

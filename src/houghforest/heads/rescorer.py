@@ -22,15 +22,18 @@ HIT, OBJECT_SHARE = 0.4, 0.35
 """Boxes with at least that target make this share of a batch."""
 
 
-def row_width(width: int) -> int:
+def row_width(width: int, surround: float) -> int:
     """The length of what `describe` gives, for features of this width."""
-    return 2 * width + 2 + EDGE_FEATURES
+    return (3 if surround else 2) * width + 2 + EDGE_FEATURES
 
 
-def describe(maps: EdgeMaps, xyxy: Floats) -> Floats:
-    """A row for each box: the features at its centre and over its middle, its size, its edges."""
+def describe(maps: EdgeMaps, xyxy: Floats, surround: float) -> Floats:
+    """A row for each box: the features at its centre, over it and around; its size; its edges."""
     features = maps.grid.features
-    appearance = (2 * lattice(features, xyxy, offsets) for offsets in (CENTRE, MIDDLE))
+    appearance = [2 * lattice(features, xyxy, offsets) for offsets in (CENTRE, MIDDLE)]
+    if surround:
+        with_centre = lattice(features, xyxy, np.linspace(-surround, surround, 3))
+        appearance.append(3 * with_centre - appearance[0] / 6)
     size = 2 * np.log(boxes.sides(xyxy), dtype=np.float32)
     return np.hstack([*appearance, size, maps.edge_features(xyxy)])
 

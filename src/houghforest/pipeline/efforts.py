@@ -15,7 +15,7 @@ class Effort(NamedTuple):
     Attributes:
         trees: In the default forest.
         steps: The least and the most for a refiner. The rescorer takes the least.
-        zoom_cells: The most that other zooms may add to a typical image, on the small backbone.
+        zoom_tokens: The most that the mean image may cost at all its zooms, on the small backbone.
         regions: The windows in which SAM may draw regions for training; 0 leaves that stage out.
         published: The trees in each published forest, and a factor on the samples of each tree.
         classic_layout: Takes the place of `resolution` for classic features...
@@ -27,7 +27,7 @@ class Effort(NamedTuple):
     backbone: Backbone
     trees: int
     steps: tuple[int, int]
-    zoom_cells: int
+    zoom_tokens: int
     regions: int
     published: tuple[int, float]
     classic_layout: Layout
@@ -41,7 +41,7 @@ EFFORTS = {
         Backbone(taps=(4, 8)),
         trees=6,
         steps=(150, 300),
-        zoom_cells=0,
+        zoom_tokens=0,
         regions=0,
         published=(12, 0.4),
         classic_layout=Layout(Resolution(3000, 7, 12), 1.32, 200),
@@ -53,7 +53,7 @@ EFFORTS = {
         Backbone(),
         trees=9,
         steps=(350, 1200),
-        zoom_cells=9500,
+        zoom_tokens=12_500,
         regions=56,
         published=(12, 1.0),
         classic_layout=Layout(Resolution(6000, 9, 16), 1.26, 200),
@@ -65,7 +65,7 @@ EFFORTS = {
         Backbone(window=10, release=BASE),
         trees=18,
         steps=(600, 2000),
-        zoom_cells=40_000,
+        zoom_tokens=50_000,
         regions=150,
         published=(24, 2.0),
         classic_layout=Layout(Resolution(12_000, 12, 20), 1.19, 200),

@@ -75,7 +75,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
         heads=heads,
         suppression=method.suppression,
         calibration=calibration,
-        zooms=Zooms.learn(images.objects, tiling, method.zoom_cells / features.cost),
+        zooms=Zooms.learn(images.objects, tiling, method.zoom_pixels / features.cost),
         outliner=outliner,
         regions=regions,
         familiarity=Familiarity.learn(training),

@@ -59,7 +59,7 @@ class Method(NamedTuple):
 
     Attributes:
         networks: The pretrained ones that they need, to load before any slow work.
-        zoom_cells: The most that other zooms may add to the search of a typical image.
+        zoom_pixels: The most that the views of the mean image may have, at all their zooms.
         dot_windows: Those in which SAM may draw the regions of dots.
         dot_suppression: Takes the place of `suppression` for a model of dots.
     """
@@ -71,7 +71,7 @@ class Method(NamedTuple):
     proposer: TrainProposer
     heads: Sequence[TrainHead] = ()
     suppression: Suppression = NO_SUPPRESSION
-    zoom_cells: float = 0
+    zoom_pixels: float = 0
     outliner: Callable[[TrainingSet, OutOfFold, Runtime, Generator], Outliner] | None = None
     regions: TrainRegions | None = None
     dot_windows: float = 0
@@ -135,7 +135,7 @@ def _voting(settings: Settings) -> Method:
         heads=[partial(BoxHead.train, steps=effort.steps)] if full else [],
         suppression=Suppression(),
         # The levels of a pyramid cover all the sizes.
-        zoom_cells=effort.zoom_cells if full and isinstance(layout, Resolution) else 0,
+        zoom_pixels=effort.zoom_tokens * PATCH**2 if full and isinstance(layout, Resolution) else 0,
         outliner=FieldOutliner.train,
         regions=partial(train_regions, budget=regions) if regions else None,
         dot_windows=regions,

@@ -14,14 +14,14 @@ from houghforest.data import Detections, boxes
 from houghforest.data.arrays import Floats, Ints
 from houghforest.metrics.overlap import overlapping, touching
 from houghforest.storage.schema import stored
-from houghforest.tiling.scale import MAX_ENLARGEMENT, Scale, spread_within
+from houghforest.tiling.scale import MAX_ENLARGEMENT, Scale
 from houghforest.tiling.suppression import Suppression
 from houghforest.tiling.tiles import Tile, Tiling
 
 FINER, COARSER = 1 / 0.7, 1 / 1.4
 
 VARIED = 0.35
-"""The least spread, within classes, of the logarithms of sizes. One size needs one zoom."""
+"""The least deviation of the logarithms of the objects' sizes. One size needs one zoom."""
 
 FUSED = Suppression(same=0.6, softness=0.6, nested=0.3, other_class=1.0)
 
@@ -51,20 +51,20 @@ class Zooms:
             raise ValueError("the zooms are out of range")
 
     @classmethod
-    def learn(cls, labels: Sequence[Detections], scale: Tiling, cells: float) -> "Zooms | None":
-        """Those that suit the objects, as far as `cells` more for the mean image allow."""
-        if not (cells and isinstance(scale, Scale)):
+    def learn(cls, labels: Sequence[Detections], scale: Tiling, pixels: float) -> "Zooms | None":
+        """Those that suit the objects, as far as the mean image's views may have `pixels` in all."""
+        if not (pixels and isinstance(scale, Scale)):
             return None
-        usual = sum(prod(x.size) for own in labels for x in scale.tiles(own.size)) / len(labels)
         sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
-        if spread_within(sizes, np.concatenate([x.class_id for x in labels])) < VARIED:
+        if sizes.std() < VARIED:
             return None
         sharp = scale.step / FINER >= scale.cell / MAX_ENLARGEMENT
-        zooms = []
+        cells = sum(prod(tile.size) for own in labels for tile in scale.tiles(own.size))
+        zooms, spare = [], pixels / (cells * scale.cell**2 / len(labels)) - 1
         for zoom in (FINER, COARSER) if sharp else (COARSER,):
-            if usual * zoom**2 <= cells:
+            if zoom**2 <= spare:
                 zooms.append(zoom)
-                cells -= usual * zoom**2
+                spare -= zoom**2
         return cls(tuple(zooms)) if zooms else None
 
     def again(self, tile: Tile, found: Detections, scale: Scale) -> list[Tile]:
@@ -72,7 +72,9 @@ class Zooms:
         tiles, likely = [tile], found.xyxy[found.confidence >= self.likely]
         for zoom in self.zooms:
             if zoom < 1 or len(likely):
-                parts = scale.zoomed(tile, zoom, None if zoom < 1 else self._around(likely, tile))
+                # It stays in one piece, as margins would cost half as much again.
+                whole = replace(scale, tile=int(scale.tile * max(zoom, 1)) + 1)
+                parts = whole.zoomed(tile, zoom, None if zoom < 1 else self._around(likely, tile))
                 least = tile.least * zoom
                 tiles += [x._replace(level=tile.level, least=least, zoom=zoom) for x in parts]
         return tiles
