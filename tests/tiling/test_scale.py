@@ -22,6 +22,22 @@ def test_small_objects_get_cells_and_large_ones_save_them():
     assert 1500 / learn(image((2000, 2000), 1500)).step == pytest.approx(8.5, rel=0.07)
 
 
+@pytest.mark.parametrize(
+    ("size", "side", "step", "cell"),
+    [
+        (600, 48, 15.5, 14),
+        (600, 36, 14, 14),
+        (900, 48, 19.2, 14),
+        (200, 11, 5, 14),
+        (1000, 16, 7.1, 7),
+    ],
+    ids=["ample", "own pixels", "dear", "enlarged", "shared"],
+)
+def test_small_objects_are_seen_as_finely_as_is_cheap(size, side, step, cell):
+    scale = Scale.learn([image((size, size), side)], Resolution(600, 2.2, 8.5, 3.1, 2200), 14)
+    assert (scale.step, scale.cell) == (pytest.approx(step, rel=0.07), cell)
+
+
 def test_scale_follows_the_image_only_where_objects_do():
     photos = learn(image((400, 400), 80), image((4000, 4000), 800), image((1000, 1000), 200))
     crops = learn(image((400, 400), 80), image((4000, 4000), 80), image((1000, 1000), 80))

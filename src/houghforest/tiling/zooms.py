@@ -52,7 +52,7 @@ class Zooms:
 
     @classmethod
     def learn(cls, labels: Sequence[Detections], scale: Tiling, pixels: float) -> "Zooms | None":
-        """Those that suit the objects, as far as the mean image's views may have `pixels` in all."""
+        """Those that suit the objects, while the mean image's views have at most `pixels`."""
         if not (pixels and isinstance(scale, Scale)):
             return None
         sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
