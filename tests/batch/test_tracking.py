@@ -1,7 +1,9 @@
+import csv
 import json
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from houghforest.batch.stream import Finding
 from houghforest.batch.tracking import Tally, tracked
@@ -58,3 +60,14 @@ def test_predict_counts_what_stays_once(folder, scenes, capsys):
     for printed in capsys.readouterr().out.splitlines():
         tracks = sorted(each["track"] for each in json.loads(printed)["objects"])
         assert tracks == list(range(1, len(sample.objects) + 1))
+
+    Image.fromarray(sample.read().pixels).save("still.png")
+    line.insert(3, "still.png")
+    assert main([*line, "-o", "found.json", "--measurements", "sizes.csv"]) == 0
+    assert main([*line, "-o", "found.csv"]) == 0
+    objects = json.loads(Path("found.json").read_text())["annotations"]
+    numbers = [str(each.get("track_id", "")) for each in objects]
+    assert sorted(numbers) == sorted([*map(str, tracks * 4), *[""] * len(tracks)])
+    for name in "found.csv", "sizes.csv":
+        rows = csv.DictReader(Path(name).read_text("utf-8-sig").splitlines())
+        assert [row["track"] for row in rows] == numbers

@@ -96,8 +96,12 @@ class Outputs:
             raise InputError("-o, --counts and --measurements each need a file of their own")
 
     @contextmanager
-    def open(self, files: Sequence["ImageFile"], job: "Job", guard: "Guard") -> Iterator[Write]:
+    def open(
+        self, files: Sequence["ImageFile"], job: "Job", guard: "Guard", tracked: bool
+    ) -> Iterator[Write]:
         """Check every target, and give `write(finding)`."""
+        import numpy as np
+
         from houghforest.io.files import is_video
         from houghforest.io.output import writing_to
         from houghforest.io.writers import open_writer
@@ -115,9 +119,10 @@ class Outputs:
                         format=self.format,
                         guard=guard,
                         points=self.points,
+                        tracked=tracked,
                     )
                 )
-                writers.append((self.output, lambda one: label(one.image, one.found)))
+                writers.append((self.output, lambda one: label(one.image, one.found, one.tracks)))
             if self.counts:
                 from houghforest.io.tables import count_table
 
@@ -134,7 +139,8 @@ class Outputs:
                 add = stack.enter_context(object_table(self.measurements, guard))
 
                 def measure_objects(one: "Finding") -> None:
-                    add(one.image.name, one.measurements(pixel_size))
+                    tracks = {"track": np.full(len(one.found), one.tracks or "")}
+                    add(one.image.name, (tracks if tracked else {}) | one.measurements(pixel_size))
 
                 writers.append((self.measurements, measure_objects))
             if self.overlays:

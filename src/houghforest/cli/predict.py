@@ -125,7 +125,7 @@ def _find_objects(
     from houghforest.batch.stream import findings
     from houghforest.batch.tracking import tracked
 
-    with outputs.open(files, job, guard) as write, _client(scheduler) as client:
+    with outputs.open(files, job, guard, track) as write, _client(scheduler) as client:
         if known := journal and journal.count():
             console.note(f"Resuming after {console.plural(known, 'result')}.")
         with closing(findings(job, files, failed, client, journal, progress)) as results:
@@ -179,8 +179,8 @@ def _print_json(job: "Job", results: Iterable["Finding"], write: Write) -> int:
     count = 0
     for finding in results:
         write(finding)
-        result = Result(finding.image, finding.found)
-        line = dumps(as_json(result, job.model.thresholds, finding.tracks))
+        result = Result(finding.image, finding.found, finding.tracks)
+        line = dumps(as_json(result, job.model.thresholds))
         writing_to("the standard output")(console.out.out)(line)
         count += 1
     return count

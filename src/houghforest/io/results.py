@@ -1,6 +1,7 @@
 """What the writers of the formats are given."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,21 +14,28 @@ UNLIKE = (
 
 
 class Run(NamedTuple):
-    """What all the results of one output share. With `points`, each object is a dot."""
+    """What all the results of one output share.
+
+    With `points`, each object is a dot. If it is `tracked`, those of videos have tracks.
+    """
 
     classes: tuple[str, ...]
     category_ids: tuple[int, ...] | None = None
     points: bool = False
+    tracked: bool = False
 
-    def result(self, image: ImageFile, found: Detections) -> "Result":
-        return Result(image, found.as_dots() if self.points else found)
+    def result(
+        self, image: ImageFile, found: Detections, tracks: Sequence[int] | None = None
+    ) -> "Result":
+        return Result(image, found.as_dots() if self.points else found, tracks)
 
 
 class Result(NamedTuple):
-    """What was found in one image."""
+    """What was found in one image, and the track of each object that was followed."""
 
     image: ImageFile
     found: Detections
+    tracks: Sequence[int] | None = None
 
     def rows(self) -> list[tuple[str, list[float], float]]:
         """Each object's class, corners and confidence, with no more digits than mean anything."""

@@ -14,7 +14,7 @@ from houghforest.io.inputs import ImageFile
 from houghforest.io.output import Guard, is_remembered, names_a_file
 from houghforest.io.results import UNLIKE, Run
 
-Write = Callable[[ImageFile, Detections], None]
+Write = Callable[..., None]
 
 UNFAMILIAR = ".unfamiliar.log"
 """The end of a note's name. Readers of YOLO would take a `.txt` file for labels."""
@@ -56,6 +56,7 @@ def open_writer(
     format: str | None = None,
     guard: Guard | None = None,
     points: bool = False,
+    tracked: bool = False,
 ) -> Iterator[Write]:
     """Checks every file that the results of `images` will go to, and gives `write(image, found)`.
 
@@ -67,6 +68,7 @@ def open_writer(
         output: A file or a folder. A folder gets `detections.json` or `detections.csv`.
         format: By default the one that the suffix of `output` implies; COCO for a folder.
         points: Write the centre of each object in place of its box.
+        tracked: COCO and CSV also get the tracks that `write` is given as a third argument.
     """
     layout = _layout(output, format)
     if not layout.one_file and (videos := [i.path for i in images if is_video(i.path)]):
@@ -79,13 +81,14 @@ def open_writer(
         raise InputError(f"{output}: this format has no points; choose one of {others}")
     guard = guard or Guard(image.path for image in images)
     module = formats.module(layout.module)
-    run = Run(tuple(classes), None if category_ids is None else tuple(category_ids), points)
+    ids = None if category_ids is None else tuple(category_ids)
+    run = Run(tuple(classes), ids, points, tracked)
     if layout.one_file:
         with _one_file(module, run, output, layout.suffix, guard) as write:
             yield write
     else:
         each = _file_for_each(module, run, output, layout.suffix, guard, images)
-        yield each if layout.has_points else lambda image, found: each(image, found[~found.is_dot])
+        yield lambda image, found, *_: each(image, found[~found.is_dot | layout.has_points])
 
 
 def _layout(output: Path, format: str | None) -> _Layout:
@@ -112,7 +115,7 @@ def _one_file(
         temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
         module.writing(file, run) as write,
     ):
-        yield lambda image, found: write(run.result(image, found))
+        yield lambda *result: write(run.result(*result))
 
 
 def _file_for_each(

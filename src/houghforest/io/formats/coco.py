@@ -159,6 +159,7 @@ def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
         for index, outline in enumerate(found.outlines or [None] * len(found)):
             serial, category = next(serials), numbers[found.class_id[index]]
             ids = {"id": serial, "image_id": image_id, "category_id": category}
+            ids |= {"track_id": result.tracks[index]} if result.tracks else {}
             file.write(",\n" if serial > 1 else "\n")
             file.write(json.dumps(ids | _annotation(found, index, outline)))
 

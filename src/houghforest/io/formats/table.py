@@ -231,16 +231,18 @@ def writing(file: TextIO, run: Run) -> Iterator[Callable[[Result], None]]:
         sides, place = ["image_width", "image_height"], ["x", "y"]
     else:
         sides, place = ["width", "height"], ["xmin", "ymin", "xmax", "ymax"]
-    table.writerow(["filename", *sides, "class", *place, "confidence", "scale", "unfamiliar"])
+    place += ["confidence", *["track"] * run.tracked]
+    table.writerow(["filename", *sides, "class", *place, "scale", "unfamiliar"])
 
     def write(result: Result) -> None:
-        image = [as_text(result.image.name), *result.found.size]
-        rows = [
-            [*image, as_text(name), *([*box[:2], "", ""] if is_dot else box)[: len(place)], score]
-            for (name, box, score), is_dot in zip(result.rows(), result.found.is_dot, strict=True)
-        ]
+        image, is_dot = [as_text(result.image.name), *result.found.size], result.found.is_dot
+        rows = []
+        for i, (name, box, score) in enumerate(result.rows()):
+            corners = [*box[:2], *["", ""] * (not run.points)] if is_dot[i] else box
+            track = [result.tracks[i] if result.tracks else ""] * run.tracked
+            rows.append([*image, as_text(name), *corners, score, *track])
         facts = result.circumstances()
         remarks = facts.get("scale", ""), int(facts["unfamiliar"]) if "unfamiliar" in facts else ""
-        table.writerows([*row, *remarks] for row in rows or [image + [""] * (len(place) + 2)])
+        table.writerows([*row, *remarks] for row in rows or [image + [""] * (len(place) + 1)])
 
     yield write
