@@ -56,6 +56,15 @@ def test_a_path_an_array_and_a_pillow_image_agree(model, scene, tmp_path):
     assert all(same(model.predict(picture), other) for other in found)
 
 
+def test_near_a_point_only_its_tiles_are_searched(model, scene):
+    strip, box = np.tile(scene.read().pixels, (1, 12, 1)), scene.objects.xyxy[:1]
+    whole, near = (model.predict(strip, scale=1, near=x) for x in (None, tuple(box[0, :2])))
+    assert len(near) < len(whole) / 2
+    assert same(*(x[boxes.iou(x.xyxy, box)[:, 0].argmax()] for x in (whole, near)))
+    with pytest.raises(hf.InputError, match="near is 3"):
+        model.predict(strip, near=3)
+
+
 def test_a_lower_threshold_only_adds_weaker_detections(model, scene):
     strong, everything = (model.predict(scene.read(), confidence=c) for c in (0.3, 0))
     assert same(everything[: len(strong)], strong)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -146,6 +147,7 @@ class Detector(Estimator[Model]):
         masks: bool = False,
         scale: StatedScale = None,
         depth: DepthLike | None = None,
+        near: tuple[float, float] | None = None,
         progress: Progress = silent,
     ) -> Detections:
         """The objects in one image, strongest first.
@@ -157,12 +159,18 @@ class Detector(Estimator[Model]):
             scale: The objects' size in pixels as a multiple of training's: 1 for a mosaic, and
                 `"image"` for a photograph at another resolution. By default, as in `scale_of`.
             depth: A depth map, for a model that was trained with them.
+            near: `x, y`: of a large image, search only the tiles that show this point.
             progress: Told of the tiles of a large image.
         """
         self.check(confidence, scale)
+        match near:
+            case None | [Real(), Real()]:
+                pass
+            case _:
+                raise InputError(f"near is {near!r:.40}, but it must be a tuple of x and y")
         least = self._thresholds() if confidence is None else np.full(len(self.classes), confidence)
         with self._running(progress) as runtime:
-            return predict(self.model, as_raster(image, depth), least, masks, scale, runtime)
+            return predict(self.model, as_raster(image, depth), least, masks, scale, runtime, near)
 
     def predict_many(
         self,

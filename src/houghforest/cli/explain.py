@@ -58,7 +58,7 @@ def explain(
     with showing_progress() as progress:
         trained, raster = load_detector(model, weights=weights), read_image(image)
         least = 0 if at else None
-        found = trained.predict(raster, confidence=least, scale=scale, progress=progress)
+        found = trained.predict(raster, confidence=least, scale=scale, near=at, progress=progress)
         chosen = _at(found, at, image) if at else _numbered(found, number or 1, image)
         explanation = trained.explain(raster, chosen)
     places = console.plural(len(explanation.weights), "place")

@@ -16,7 +16,13 @@ from houghforest.settings import StatedScale
 
 
 def predict(
-    model: Model, raster: Raster, least: Floats, masks: bool, stated: StatedScale, runtime: Runtime
+    model: Model,
+    raster: Raster,
+    least: Floats,
+    masks: bool,
+    stated: StatedScale,
+    runtime: Runtime,
+    near: tuple[float, float] | None = None,
 ) -> Detections:
     """The detections that reach the `least` confidence of their class, strongest first."""
     search, outliner, least = Search(model, raster, runtime), model.outliner, least[model.class_ids]
@@ -24,7 +30,7 @@ def predict(
     # A tile's features are dropped as it passes. What is kept is smaller than its pixels.
     regions, results = model.regions and model.regions.on(search.picture, scale or 1, runtime), []
     familiarity, measures = model.familiarity, []
-    for result in search.results(search.tiles(scale)):
+    for result in search.results(search.tiles(scale, near)):
         results.append(outliner.condense(result) if outliner else result)
         if regions and result.tile.zoom == 1:
             regions.note(result)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from houghforest.data import Detections, Raster
 from houghforest.errors import InputError
 from houghforest.pipeline.model import Model
@@ -27,9 +29,13 @@ class Search:
         self.model, self.picture, self.runtime = model, Picture.of(raster, model.intensity), runtime
         self._probed: dict[Tile, list[TileResult]] = {}
 
-    def tiles(self, scale: float | None) -> list[Tile]:
-        """Those that cover the image, if its objects are `scale` times as large as in training."""
-        return self.model.tiling.tiles(self.picture.size, scale)
+    def tiles(self, scale: float | None, near: Sequence[float] | None = None) -> list[Tile]:
+        """Those that cover the image or a point, for objects `scale` times as large as learned."""
+        tiles = self.model.tiling.tiles(self.picture.size, scale)
+        if near is None:
+            return tiles
+        point = np.clip(np.array([near], float), 0, np.subtract(self.picture.size, 1))
+        return [tile for tile in tiles if tile._replace(core=tile.window).owns(point)[0]]
 
     def results(self, tiles: Sequence[Tile]) -> Iterator[TileResult]:
         """One for each tile that holds any data, in order, and after each those of other zooms."""
