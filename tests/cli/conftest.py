@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from houghforest.cli import main
+from houghforest.pipeline import methods
 from houghforest.pipeline.efforts import EFFORTS
 
 
@@ -33,6 +34,7 @@ def trained_project(scene_files, tmp_path_factory):
 def project(trained_project, tmp_path, monkeypatch):
     """A copy of it, as the working folder. Training there is quick, whatever its effort."""
     monkeypatch.setitem(EFFORTS, "balanced", EFFORTS["fast"])
+    monkeypatch.setattr(methods, "TAUGHT", methods.TAUGHT._replace(steps=(50, 50)))
     monkeypatch.chdir(shutil.copytree(trained_project, tmp_path / "project"))
     return tmp_path / "project"
 

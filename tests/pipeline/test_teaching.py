@@ -8,10 +8,15 @@ from PIL import Image
 
 import houghforest as hf
 from houghforest.data import Detections
-from houghforest.pipeline import teaching
+from houghforest.pipeline import methods, teaching
 from houghforest.pipeline.fit import fit
 from houghforest.runtime import Runtime
 from houghforest.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    monkeypatch.setattr(methods, "TAUGHT", methods.TAUGHT._replace(steps=(200, 200)))
 
 
 def pixels_of(dataset):
@@ -43,12 +48,16 @@ def test_a_pupil_learns_from_the_teacher_and_is_judged_on_the_users_labels(
     facts = pupil.describe()
     assert (facts["images"], facts["objects"]) == (3, sum(len(x.objects) for x in own))
     assert facts["model_labelled"]["images"] == 8
+    assert "resnet" in facts["backbone"] and "dinov2" in teacher.describe()["backbone"]
     true_count = sum(len(sample.objects) for sample in others)
     assert facts["model_labelled"]["objects"] == pytest.approx(true_count, abs=2)
     assert hf.evaluate(pupil, scenes(4, seed=1)).ap50 > 0.95
     with pytest.warns(hf.InputWarning, match="2 of the images.*were model-labelled"):
         hf.evaluate(pupil, others[:2])
     image = pixels_of(scenes(1, seed=1))[0]
+    assert not pupil.predict(image).unfamiliar and pupil.predict(0 * image + 250).unfamiliar
+    assert not len(pupil.predict(image[:5, :5], scale=1))
+    assert pupil.predict(image, masks=True).mask.any((1, 2)).all()
     sources = pupil.explain(image, pupil.predict(image)[0]).sources
     assert sources and {source.image for source in sources} <= {sample.name for sample in own}
 

@@ -91,6 +91,11 @@ class Dataset:
             return replace(self, samples=self.samples[which])
         return self.samples[which]
 
+    @property
+    def is_taught(self) -> bool:
+        """Whether some of its samples are model-labelled."""
+        return any(sample.model_labelled for sample in self)
+
     def for_training(self) -> "Dataset":
         """The usable images of the training split, or of all where the files name none."""
         return self.first_split("train", "")

@@ -10,6 +10,7 @@ from PIL import Image
 
 from houghforest.data.arrays import Array, Floats
 from houghforest.networks import cache, session
+from houghforest.networks.layer import in_threes
 from houghforest.networks.vit import attention, on_onnx, on_x86
 from houghforest.networks.vit.folded import Block, Embedding, Patches
 from houghforest.networks.weights import RELEASES, SMALL, Release
@@ -85,9 +86,7 @@ class Network:
         if remember:
             settings = f"{self.backbone} {self.arithmetic}"
             return cache.features_of(pixels, settings, lambda x: {"grid": self.tokens(x)})["grid"]
-        bands = pixels.shape[2]
-        triples = np.minimum(np.arange(bands + -bands % 3), bands - 1).reshape(-1, 3)
-        return np.concatenate([self._run(pixels.take(triple, 2)) for triple in triples], axis=2)
+        return np.concatenate([self._run(rgb) for rgb in in_threes(pixels)], axis=2)
 
     def _run(self, rgb: Array) -> Array:
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH

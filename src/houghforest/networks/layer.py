@@ -46,6 +46,13 @@ class Layer(NamedTuple):
         return np.round(self.weight / step).astype(np.int8), step
 
 
+def in_threes(pixels: Array) -> list[Array]:
+    """An image's bands as colour images. The last band fills up the last of them."""
+    bands = pixels.shape[2]
+    triples = np.minimum(np.arange(bands + -bands % 3), bands - 1).reshape(-1, 3)
+    return [pixels.take(triple, 2) for triple in triples]
+
+
 def under(weights: Mapping[str, Floats], prefix: str) -> dict[str, Floats]:
     """The arrays of one module, without its name."""
     return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}

@@ -130,4 +130,11 @@ SAM2_TINY = Release(
     width=256,
     megabytes=156,
 )
-_WITHOUT = {BASE: "--backbone small", SAM2_TINY: "--effort fast"}
+RESNET18 = Release(
+    "timm/resnet18.a1_in1k",
+    "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    width=512,
+    megabytes=47,
+)
+_WITHOUT = {BASE: "--backbone small", SAM2_TINY: "--effort fast", RESNET18: "--effort balanced"}

@@ -7,6 +7,7 @@ from houghforest.networks.weights import BASE
 from houghforest.tiling.pyramid import Layout
 from houghforest.tiling.scale import Resolution
 from houghforest.training.views import Budget
+from houghforest.voting.peaks import PeakSearch
 
 
 class Effort(NamedTuple):
@@ -20,6 +21,7 @@ class Effort(NamedTuple):
         published: The trees in each published forest, and a factor on the samples of each tree.
         classic_layout: Takes the place of `resolution` for classic features...
         classic_budget: ...and this that of `budget`.
+        search: How weak a peak of the default forest's votes may be. The heads pay for each.
     """
 
     resolution: Resolution
@@ -32,6 +34,7 @@ class Effort(NamedTuple):
     published: tuple[int, float]
     classic_layout: Layout
     classic_budget: Budget
+    search: PeakSearch = PeakSearch()
 
 
 EFFORTS = {
@@ -72,3 +75,11 @@ EFFORTS = {
         classic_budget=Budget(2_000_000, 1, (400_000, 1_000_000)),
     ),
 }
+
+TAUGHT = EFFORTS["fast"]._replace(
+    resolution=Resolution(1000, 2.2, 12.0),
+    budget=Budget(120_000, 0.5, (6000, 50_000)),
+    steps=(800, 1200),
+    search=PeakSearch(least_support=0.08, same=0.6),
+)
+"""Takes the place of `fast` where a teacher has labelled more images. Its cells are ResNet's."""

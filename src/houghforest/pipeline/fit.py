@@ -33,7 +33,7 @@ def fit(dataset: Dataset, settings: Settings, runtime: Runtime) -> Model:
     """Train on every sample of `dataset`. Model-labelled ones teach only the proposer and heads."""
     random = np.random.default_rng(settings.seed)
     chosen = suited(settings, dataset, runtime.weights)
-    method = method_for(chosen)
+    method = method_for(chosen, dataset.is_taught)
     train_regions = method.regions if method.regions and can_train_regions(runtime) else None
     windows = method.dot_windows if train_regions else 0
     tiling, features, training = extract_features(dataset, chosen, runtime, random, windows)
@@ -91,7 +91,7 @@ def extract_features(
 
     SAM may draw the regions of dots in that many `windows`.
     """
-    method = method_for(settings)
+    method = method_for(settings, dataset.is_taught)
     for network in method.networks:
         runtime.alone.network(network)
     images = TrainingImages.read(dataset, settings.channels, runtime, random)

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from houghforest.data import Dataset, Detections
 from houghforest.errors import InputWarning
+from houghforest.features import fine
 from houghforest.features.classic import CELL, ClassicFeatures
 from houghforest.features.tokens import TokenFeatures
 from houghforest.field.instances import FieldInstances
@@ -22,8 +23,9 @@ from houghforest.learned_regions.training import train_regions
 from houghforest.masks.outliner import FieldOutliner
 from houghforest.metrics.matching import Matches
 from houghforest.networks.dinov2 import PATCH, Backbone
+from houghforest.networks.resnet import ResNet
 from houghforest.networks.weights import BASE, RELEASES
-from houghforest.pipeline.efforts import EFFORTS
+from houghforest.pipeline.efforts import EFFORTS, TAUGHT, Effort
 from houghforest.regions.features import RegionFeatures
 from houghforest.runtime import Runtime
 from houghforest.settings import Settings
@@ -64,7 +66,7 @@ class Method(NamedTuple):
         dot_suppression: Takes the place of `suppression` for a model of dots.
     """
 
-    networks: Sequence[Backbone]
+    networks: Sequence[Backbone | ResNet]
     tiling: Callable[[Sequence[Detections]], Tiling]
     budget: Budget
     features: Callable[[TrainingSet, Runtime, Generator], tuple[Features, list[Grid]]]
@@ -78,8 +80,14 @@ class Method(NamedTuple):
     dot_suppression: Suppression = NO_SUPPRESSION
 
 
-def method_for(settings: Settings) -> Method:
-    """Raises `InputError` for settings that a stage cannot take."""
+def method_for(settings: Settings, taught: bool = False) -> Method:
+    """Raises `InputError` for settings that a stage cannot take.
+
+    Args:
+        taught: Whether some of the images are model-labelled.
+    """
+    if taught and settings.is_default and settings.effort == "fast":
+        return _pupil(settings)
     return _random_field(settings) if settings.on_regions else _voting(settings)
 
 
@@ -111,8 +119,13 @@ def _random_field(settings: Settings) -> Method:
     )
 
 
-def _voting(settings: Settings) -> Method:
-    effort, classic = EFFORTS[settings.effort], settings.features == "classic"
+def _pupil(settings: Settings) -> Method:
+    features = partial(fine.FineFeatures.train, use_depth=settings.use_depth)
+    return _voting(settings, TAUGHT, fine.CELL)._replace(networks=[ResNet()], features=features)
+
+
+def _voting(settings: Settings, effort: Effort | None = None, cell: int = PATCH) -> Method:
+    effort, classic = effort or EFFORTS[settings.effort], settings.features == "classic"
     backbone = effort.backbone
     if settings.backbone:
         backbone = replace(backbone, release=RELEASES[settings.backbone])
@@ -122,11 +135,12 @@ def _voting(settings: Settings) -> Method:
         layout = layout._replace(in_pixels=True)
     larger = replace(backbone, release=BASE) if _may_grow(settings) else None
     tokens = partial(TokenFeatures.train, backbone=backbone, larger=larger)
-    default, full = partial(HoughForest.train, trees=effort.trees), settings.method == "full"
+    default = partial(HoughForest.train, trees=effort.trees, search=effort.search)
+    full = settings.method == "full"
     regions = effort.regions if settings.is_default else 0
     return Method(
         networks=[] if classic else [backbone],
-        tiling=partial(layout.scale, cell=CELL if classic else PATCH),
+        tiling=partial(layout.scale, cell=CELL if classic else cell),
         budget=effort.classic_budget if classic else effort.budget,
         features=partial(
             ClassicFeatures.train if classic else tokens, use_depth=settings.use_depth

@@ -16,6 +16,7 @@ from houghforest.io.images import ImageLike, as_raster
 from houghforest.io.inputs import find_images, warn
 from houghforest.metrics.overlap import best_overlap
 from houghforest.pipeline.fit import fit
+from houghforest.pipeline.methods import method_for
 from houghforest.pipeline.model import Model
 from houghforest.pipeline.predict import predict
 from houghforest.pipeline.scale_choice import choose_scale, searched_part
@@ -51,6 +52,8 @@ def with_model_labels(
     if not (images := list(islice(_new(shuffled, dataset, runtime), MOST_IMAGES))):
         warn("every unlabelled image is also among the labelled ones, so none is added")
         return labelled
+    for network in method_for(settings, taught=True).networks:  # Before the teacher's slow work.
+        runtime.alone.network(network)
     if not teacher:
         looking = {x: getattr(settings, x) for x in ("backbone", "mirror", "channels", "use_depth")}
         default = Settings(**looking, object_size=settings.object_size, seed=settings.seed)

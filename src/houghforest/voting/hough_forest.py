@@ -54,7 +54,13 @@ class HoughForest(Proposer):
 
     @classmethod
     def train(
-        cls, training: TrainingSet, runtime: Runtime, random: np.random.Generator, *, trees: int
+        cls,
+        training: TrainingSet,
+        runtime: Runtime,
+        random: np.random.Generator,
+        *,
+        trees: int,
+        search: PeakSearch,
     ) -> tuple["HoughForest", OutOfFold]:
         examples, class_count = training.examples, training.class_count
         parts, cells = learn_parts(examples), Cells.of(examples, class_count)
@@ -71,7 +77,7 @@ class HoughForest(Proposer):
             Forest.join([tree.forest for tree in grown]),
             np.concatenate([leaf_means(cells, x, class_count, BACKGROUND_WEIGHT) for x in grown]),
             np.concatenate([_sources(cells, tree) for tree in grown]),
-            PeakSearch(),
+            search,
         )
         found = runtime.map(
             lambda x: forest.search(forest.vote(x.grid, x.labels.folds), x.grid.size),
