@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import houghforest as hf
+from benchmarks.random_field.strokes import strokes_on
 from houghforest.data import VOID, Raster
 from houghforest.storage import file
 
@@ -112,6 +113,42 @@ def test_a_single_class_is_everywhere(train):
     assert not model.predict(train[1].read()).any()
 
 
+def test_strokes_on_a_hundredth_of_the_pixels_are_enough(train, test):
+    def stroked(sample):
+        strokes = strokes_on(sample.read_classes(), np.random.default_rng(0))
+        assert (strokes != VOID).mean() <= 0.01
+        return replace(sample, read_classes=lambda: strokes)
+
+    model = hf.Segmenter("classic").fit(replace(train, samples=list(map(stroked, train[:4]))))
+    assert hf.evaluate(model, test).mean_iou > 0.75
+
+
+@pytest.fixture(scope="module")
+def mosaic(scenes):
+    return with_label_images(scenes(1, seed=2, size=(1000, 400), objects=(40, 40)))
+
+
+def test_a_mosaic_is_labelled_in_tiles_and_an_enlarged_photograph_whole(model, mosaic, test):
+    assert hf.evaluate(model, mosaic).mean_iou > 0.85
+    assert hf.evaluate(model, mosaic, scale="image").mean_iou < 0.85
+    enlarged = Image.fromarray(test[0].read().pixels).resize((768, 576))
+    assert np.array_equal(model.predict(enlarged), model.predict(enlarged, scale="image"))
+
+
+def test_one_labelled_mosaic_is_learned_in_tiles(mosaic, test):
+    model = hf.Segmenter("classic", mirror=False).fit(mosaic)
+    facts = model.describe()
+    assert (facts["tiled"], facts["mirrored"]) == (True, False)
+    assert min(facts["held_back_accuracy"].values()) > 0.7
+    assert hf.evaluate(model, test).mean_iou > 0.85
+
+
+def test_classes_named_by_side_are_not_mirrored(model, train):
+    sided = replace(train[:1], classes=("ground", "left disc", "right disc"))
+    assert model.describe()["mirrored"]
+    assert not hf.Segmenter("classic").fit(sided).describe()["mirrored"]
+
+
 def test_mistakes_are_named(scenes, train, model):
     with pytest.raises(hf.InputError, match="no label images"):
         hf.Segmenter("classic").fit(scenes(2))
@@ -121,6 +158,8 @@ def test_mistakes_are_named(scenes, train, model):
         hf.Segmenter(variant=4)
     with pytest.raises(hf.InputError, match="not trained"):
         hf.Segmenter().predict(np.zeros((9, 9)))
+    with pytest.raises(hf.InputError, match="the scale is 0"):
+        model.predict(np.zeros((9, 9)), scale=0)
     void = replace(train[0], read_classes=lambda: np.full((144, 192), VOID))
     with pytest.raises(hf.InputError, match="mostly labelled"):
         hf.Segmenter("classic").fit(replace(train, samples=[void]))

@@ -10,8 +10,8 @@ from benchmarks.random_field import bounds, instances, semantic
 TABLES = {
     "msrc21": (semantic.report, ["dinov2", "classic"]),
     "camvid": (semantic.report, ["dinov2", "classic"]),
-    "pennfudan": (instances.report, ["dinov2"]),
-    "sysu_shape": (instances.report, ["dinov2"]),
+    "pennfudan": (instances.report, ["dinov2", "classic"]),
+    "sysu_shape": (instances.report, ["classic"]),
 }
 
 

@@ -8,8 +8,9 @@ from scipy.special import softmax
 
 from houghforest.data.arrays import Floats, Ints
 from houghforest.field.potentials import CUT_STRENGTH, choose_edges, edge_shares
-from houghforest.field.region_forest import LabelledImage, RegionGraph
 from houghforest.field.sampler import Field
+from houghforest.field.samples import LabelledView
+from houghforest.regions.features import RegionGraph
 from houghforest.regions.relations import NAMES
 
 EPOCHS = 3
@@ -31,7 +32,7 @@ class Gibbs:
     log_rates: Floats
 
     @classmethod
-    def learn(cls, images: Sequence[LabelledImage], class_count: int) -> "Gibbs":
+    def learn(cls, images: Sequence[LabelledView], class_count: int) -> "Gibbs":
         """By stochastic gradient ascent on the pseudo-likelihood, an image a step."""
         width = images[0].graph.features.shape[1]
         rates = np.full(width, -np.log(2 * width))
@@ -56,8 +57,8 @@ class Gibbs:
         similarity = np.exp(-squares @ np.float32(np.exp(self.log_rates)))
         return edges, kinds, squares, similarity * edge_shares(edges, kinds)
 
-    def _step(self, image: LabelledImage, step: float) -> None:
-        graph, samples = image
+    def _step(self, image: LabelledView, step: float) -> None:
+        graph, samples = image.graph, image.samples
         edges, kinds, squares, similarity = self._pairs(graph)
         bonds = self.bonds[kinds] * similarity
         truth = np.zeros((len(graph.features), self.linear.shape[1]))

@@ -1,7 +1,8 @@
 """Table 3 and figure 5: instances from boxes, `hfrf` against `rfrf`, and convergence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,72 +10,103 @@ from scipy import sparse
 from benchmarks.accuracy import boxes_only
 from benchmarks.common import percent, print_table, read_split, timed
 from benchmarks.random_field.gibbs import Gibbs
-from benchmarks.random_field.regions import ONE_THREAD, Seen, Splits, solve
-from houghforest.data import Detections, Sample
-from houghforest.field.instances import FieldInstances, label_regions
-from houghforest.field.region_forest import LabelledImage
-from houghforest.field.sampler import COOLING, Chain, Field, Labelling, log_posterior
-from houghforest.field.samples import BACKGROUND
+from benchmarks.random_field.regions import ONE_THREAD, Seen, see_all
+from houghforest.data import Detections, Sample, boxes
+from houghforest.field.instances import FIRST_SCORING, FieldInstances
+from houghforest.field.region_forest import RegionForest
+from houghforest.field.sampler import COOLING, RESTARTS, Chain, Field, Labelling, log_posterior
+from houghforest.field.samples import BACKGROUND, LabelledView, samples_from_labels
 from houghforest.field.solution import Solution
+from houghforest.field.training import labelled_views
+from houghforest.field.verified import VerifiedInstances
+from houghforest.field.verifier import Hypotheses
 from houghforest.metrics.matching import Matches, match
 from houghforest.metrics.overlap import shared_pixels
 from houghforest.metrics.pixels import PixelScores
 from houghforest.metrics.precision import average_precision, curves
-from houghforest.regions.hierarchy import Hierarchy
-from houghforest.tiling.results import TileResult
-from houghforest.tiling.suppression import NO_SUPPRESSION
-from houghforest.tiling.whole import WholeImage
-from houghforest.training.labels import ImageLabels
+from houghforest.pipeline.fit import extract_features
+from houghforest.pipeline.methods import method_for
+from houghforest.regions.features import spread
+from houghforest.settings import Settings
+from houghforest.tiling.results import Candidates, TileResult
 
-STEPS = {"pennfudan": (1, 1), "sysu_shape": (2, 5)}
-"""Every how many training and test images are used."""
-CONVERGENCE_IMAGES, SWEEPS, CONVERGED = 20, 30, 0.95
+TEST_STEP = {"pennfudan": 1, "sysu_shape": 3}
+BACKGROUNDS, BACKGROUND_IMAGES = (0.0, 1.0, 2.0), 10
+"""The methods without a verifier get the weight of the background that suits some test images."""
+OVERLAP = 0.05
+CONVERGENCE_IMAGES, SWEEPS, CONVERGED = 10, 30, 0.95
 
 PUBLISHED = (
     "Published VOC AP on StreetScenes, car and pedestrian: hfrf 63 and 38, rfrf 31 and 13. On VOC "
     "2007: AP 30.4, segmentation error 54.8. hfrf converges twice as fast as the Gibbs energy.\n"
 )
 
+Finder = Callable[[Seen], Candidates]
+
 
 def report(name: str, features: str) -> None:
-    train, test = (read_split(name, split) for split in ("train", "test"))
-    train, test = (part[::step] for part, step in zip((train, test), STEPS[name], strict=True))
-    classes, count = train.classes, 1 + len(train.classes)
-    splits = Splits.read(boxes_only(train), test, features, _label_by_boxes)
-    stage, _ = FieldInstances.train(
-        splits.trained[1], ONE_THREAD, np.random.default_rng(0), variant=3
+    train, settings = boxes_only(read_split(name, "train")), Settings("hfrf", features)
+    random, count = np.random.default_rng(0), 1 + len(train.classes)
+    _, describer, training = extract_features(train, settings, ONE_THREAD, random)
+    stage, _ = VerifiedInstances.train(training, ONE_THREAD, random, variant=3)
+    test = see_all(read_split(name, "test")[:: TEST_STEP[name]], describer, training)
+
+    def label(view: int, hierarchy):
+        image, tile = training.tiles[view]
+        return samples_from_labels(training.images.labels[image], tile, hierarchy)
+
+    views, hough = list(labelled_views(training, label, ONE_THREAD).values()), stage.forest
+    plain = RegionForest.grow(
+        list(map(_without_boxes, views)), count, variant=3, random=random, workers=ONE_THREAD
     )
-    hough = stage.forest
-    plain = splits.changed(_without_boxes).grow(count).as_variant(3).whole
+    plain = replace(plain, context=hough.context, weights=hough.weights)
 
-    def by_hfrf(seen: Seen) -> Solution:
-        return solve(hough, seen)
+    def by_field(forest: RegionForest, background: float, seen: Seen) -> Candidates:
+        evidence = forest.evidence(seen.grid.graph)
+        field = forest.field(evidence)
+        field = field._replace(unary=field.unary + background * (evidence.classes == BACKGROUND))
+        solution = Solution.best(seen.grid.hierarchy, evidence, field, restarts=1)
+        solution = _connected(solution) if forest is plain else solution
+        return FieldInstances(hough, FIRST_SCORING).instances(solution, seen.tile, seen.grid.valid)
 
-    def by_rfrf(seen: Seen) -> Solution:
-        evidence = plain.evidence(seen.labelled.graph)
-        # The same weight on the background as hfrf has, so that only the instances differ.
-        favour = hough.background * (evidence.classes == BACKGROUND)
-        field = plain.field(evidence)
-        field = field._replace(unary=field.unary + favour)
-        return _connected(Solution.best(seen.regions.hierarchy, evidence, field))
+    def from_true_boxes(seen: Seen) -> Candidates:
+        objects, opinion = seen.sample.objects, hough.opinion(seen.grid.graph)
+        true = Hypotheses(
+            seen.tile.to_cells(objects.xyxy), 1 + objects.class_id, np.ones(len(objects))
+        )
+        return stage.outlined(true, opinion, seen.tile, seen.grid, restarts=1)
 
-    def detections(solution: Solution, seen: Seen) -> Detections:
-        size, grid = seen.sample.objects.size, seen.regions
-        (tile,) = WholeImage().tiles(size)
-        result = TileResult(tile, grid, stage.instances(solution, tile, grid.valid)[0])
-        return NO_SUPPRESSION.merge([result], size, classes)
+    def detections(find: Finder, seen: Seen) -> Detections:
+        result, size = TileResult(seen.tile, seen.grid, find(seen)), seen.sample.objects.size
+        return method_for(settings).suppression.merge([result], size, train.classes)
 
-    def row(title: str, method) -> list[str]:
-        solutions, seconds = timed(lambda: [method(seen) for seen in splits.test])
-        found = list(map(detections, solutions, splits.test))
-        return [title, *_scores(found, test.samples), f"{seconds / len(found):.2f}"]
+    def at_its_best(forest: RegionForest) -> Finder:
+        def precision(find: Finder) -> float:
+            some = spread(test, BACKGROUND_IMAGES)
+            return sum(average_precision([match(detections(find, x), x.sample) for x in some]))
 
-    header = ["method", "VOC AP", "AP50", "AP", "mask AP50", "mask AP", "segmentation error"]
-    print_table([*header, "by class", "s an image"], [row("hfrf", by_hfrf), row("rfrf", by_rfrf)])
+        return max((partial(by_field, forest, each) for each in BACKGROUNDS), key=precision)
 
-    gibbs = Gibbs.learn([seen.labelled for seen in splits.kept + splits.hidden], count)
-    graphs = [seen.labelled.graph for seen in splits.test]
-    graphs = graphs[:: -(-len(graphs) // CONVERGENCE_IMAGES)]
+    def row(title: str, find: Finder) -> list[str]:
+        found, seconds = timed(lambda: [detections(find, seen) for seen in test])
+        return [title, *_scores(found, [x.sample for x in test]), f"{seconds / len(found):.2f}"]
+
+    methods = {
+        "hfrf": lambda seen: stage.propose(seen.tile, seen.grid, RESTARTS),
+        "hfrf without the verifier": at_its_best(hough),
+        "rfrf": at_its_best(plain),
+        "oracle: true boxes": from_true_boxes,
+    }
+    header = ["method", "VOC AP", "AP50", "AP", "AP50 with overlaps", "mask AP50", "mask AP"]
+    header += ["segmentation error", "by class", "s an image"]
+    print_table(header, (row(*method) for method in methods.items()))
+    overlapping = sum(_overlaps(seen.sample) for seen in test)
+    print(f"{overlapping} of {len(test)} images have boxes that overlap.\n")
+    if (name, features) != ("pennfudan", "classic"):
+        return
+
+    gibbs = Gibbs.learn(views, count)
+    graphs = [seen.grid.graph for seen in spread(test, CONVERGENCE_IMAGES)]
     fields = {
         "hfrf": [hough.field(hough.evidence(graph)) for graph in graphs],
         "rfrf": [plain.field(plain.evidence(graph)) for graph in graphs],
@@ -85,15 +117,13 @@ def report(name: str, features: str) -> None:
     print(PUBLISHED)
 
 
-def _label_by_boxes(sample: Sample, hierarchy: Hierarchy):
-    objects = replace(sample.objects[~sample.crowd], outlines=None)
-    return label_regions(ImageLabels(objects, None, sample.ignore, None), hierarchy)
+def _overlaps(sample: Sample) -> bool:
+    return bool(np.triu(boxes.iou(sample.objects.xyxy, sample.objects.xyxy) > OVERLAP, 1).any())
 
 
-def _without_boxes(seen: Seen) -> LabelledImage:
-    graph, samples = seen.labelled
-    nothing = samples.boxes[:, :0]
-    return LabelledImage(graph, samples._replace(boxes=nothing, vectors=nothing))
+def _without_boxes(view: LabelledView) -> LabelledView:
+    nothing = view.samples.boxes[:, :0]
+    return view._replace(samples=view.samples._replace(boxes=nothing, vectors=nothing))
 
 
 def _connected(solution: Solution) -> Solution:
@@ -110,11 +140,14 @@ def _connected(solution: Solution) -> Solution:
 def _scores(found: Sequence[Detections], samples: Sequence[Sample]) -> list[str]:
     pairs = list(zip(found, samples, strict=True))
     by_box, by_mask = ([match(*pair, masks=masks) for pair in pairs] for masks in (False, True))
+    crowded = [each for each in by_box if _overlaps(each.sample)]
     maps = ((_class_map(sample.objects), _class_map(ours)) for ours, sample in pairs)
     return [
         percent([np.mean([curve.voc_ap for curve in curves(by_box).values()])]),
-        *(percent([ap]) for ap in (*average_precision(by_box), *average_precision(by_mask))),
-        percent([np.mean([error for each in by_box for error in _segmentation_errors(each)])]),
+        *(percent([ap]) for ap in average_precision(by_box)),
+        percent(average_precision(crowded)[:1]) if crowded else "-",
+        *(percent([ap]) for ap in average_precision(by_mask)),
+        percent([np.mean([error for each in by_box for error in _segmentation_errors(each)] or 1)]),
         percent([PixelScores.of(("", *found[0].classes), maps).class_accuracy]),
     ]
 

@@ -1,107 +1,134 @@
-"""Table 2: the accuracy of the three variants on label images."""
+"""Table 2: the accuracy of the three variants on label images, and an oracle for each stage."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from skimage.measure import label as connected
 
 from benchmarks.common import percent, print_table, read_split, timed
-from benchmarks.random_field.regions import Forests, Seen, Splits, solve
-from houghforest.data import Sample
-from houghforest.data.arrays import Ints
+from benchmarks.random_field.regions import ONE_THREAD, Seen, see_all
+from benchmarks.random_field.strokes import strokes_on
+from houghforest.data import VOID
+from houghforest.data.arrays import Floats, Ints
 from houghforest.field import bounds
-from houghforest.field.potentials import published_field
+from houghforest.field.pixel_pass import PixelPass
+from houghforest.field.potentials import choose_edges, edge_shares, published_field
 from houghforest.field.region_forest import TREES, RegionForest
-from houghforest.field.sampler import RESTARTS, most_probable
-from houghforest.field.samples import RegionSamples, samples_from_label_image
-from houghforest.field.smoothing import Smoothing
+from houghforest.field.sampler import Field, most_probable
+from houghforest.field.samples import LabelledView, samples_from_label_image
+from houghforest.field.solution import Solution
+from houghforest.field.training import labelled_views, train_field
 from houghforest.metrics.pixels import PixelScores
-from houghforest.pipeline.semantic import true_classes
+from houghforest.pipeline.methods import method_for
+from houghforest.pipeline.semantic import training_views, true_classes
 from houghforest.regions import descriptors
 from houghforest.regions.basins import to_lab
-from houghforest.regions.hierarchy import Hierarchy
+from houghforest.regions.features import DESCRIPTOR_COMPONENTS, RegionGrid
 from houghforest.regions.textons import Textons
+from houghforest.settings import Settings
 from houghforest.tiling.views import resized_labels
 
-PUBLISHED = {"msrc21": ("69.5", "80.2", "82.9"), "camvid": ("77.1", "89.7", "91.4")}
-"""By class, for variants 1 to 3. Camvid stands in for StreetScenes, whose figures these are."""
+PUBLISHED = "Published by class on msrc21, for variants 1 to 3: 69.5, 80.2 and 82.9.\n"
 
 TEST_STEP = {"msrc21": 1, "camvid": 2}
 """Camvid's neighbouring frames look alike, so every second one is scored."""
 ESTIMATOR_STEP = 8
 """The published estimators are slow, and are compared on every eighth test image."""
+TRUE_BOND = 10.0
 
-Labeller = Callable[[Seen], Ints]
+HEADER = ["method", "by class", "by pixel", "mean IoU", "s an image"]
+Painter = Callable[[Seen], Ints]
 
 
 def report(name: str, features: str) -> None:
-    train, test = read_split(name, "train"), read_split(name, "test")[:: TEST_STEP[name]]
-    classes = train.classes
-    splits = Splits.read(train, test, features, partial(_label_regions, len(classes)))
-    forests = splits.grow(len(classes))
-    trial, default, _ = forests.as_variant(3)
-    maps = [
-        (_truth(s.sample, s.regions.hierarchy), solve(trial, s, 1).class_map) for s in splits.hidden
-    ]
-    smoothing = Smoothing.learn(np.bincount(default.statistics.classes, None, len(classes)), maps)
-    scores = {}
+    train, settings = read_split(name, "train"), Settings("rfrf", features)
+    random, classes, count = np.random.default_rng(0), train.classes, len(train.classes)
+    training, truths = training_views(train, settings, ONE_THREAD, random)
+    describer, grids = method_for(settings).features(training, ONE_THREAD, random)
+    training, scores = replace(training, grids=grids), {}
+    test = see_all(read_split(name, "test")[:: TEST_STEP[name]], describer, training)
 
-    def row(title: str, label: Labeller, images=splits.test, finish=np.asarray) -> list[str]:
-        def painted(seen: Seen) -> Ints:
-            return finish(label(seen)[seen.regions.hierarchy.finest])
+    def fit(labels: Sequence[Ints]) -> tuple[dict[int, LabelledView], RegionForest, Painter]:
+        """As `Segmenter.fit` goes on from the features."""
+        views = labelled_views(
+            training, lambda i, own: samples_from_label_image(own, labels[i], count), ONE_THREAD
+        )
+        forest, blind = train_field(views, count, 3, ONE_THREAD, random)
+        finish, _ = PixelPass.train(views, labels, blind, classes, ONE_THREAD, random)
+        return views, forest, lambda seen: finish.paint(forest, seen.grid)
 
-        found, seconds = timed(lambda: [painted(seen) for seen in images])
+    def row(title: str, paint: Painter, images: Sequence[Seen] = test) -> list[str]:
+        found, seconds = timed(lambda: [paint(seen) for seen in images])
         score = scores[title] = PixelScores.of(classes, map(_both_maps, images, found))
         spread = 100 * statistics.stdev(score.accuracies.values())
         by_class = f"{percent([score.class_accuracy])} ± {spread:.1f}"
         pixel, iou = percent([score.pixel_accuracy]), percent([score.mean_iou])
         return [title, by_class, pixel, iou, f"{seconds / len(images):.3f}"]
 
-    def variants(forests: Forests, note: str = "") -> Iterator[list[str]]:
-        yield [*row(f"forest alone{note}", partial(_forest_alone, forests.whole)), ""]
-        for variant, published in enumerate(PUBLISHED[name], 1):
-            label = partial(_field, forests.as_variant(variant).whole, 1)
-            yield [*row(f"variant {variant}{note}", label), published]
-
-    header = ["method", "by class", "by pixel", "mean IoU", "s an image"]
-    rows = [
-        [*row("ceiling of the regions", partial(_ceiling, len(classes))), ""],
-        *variants(forests),
-        [*row("default", partial(_field, default, RESTARTS), finish=smoothing), PUBLISHED[name][2]],
-    ]
-    print_table([*header, "published by class"], rows)
+    views, forest, default = fit(truths)
+    painters = {
+        "forest alone": partial(_forest_alone, forest),
+        "forest in context": lambda seen: _painted(seen, _belief(forest, seen).argmax(1)),
+        "default": default,
+        "default, from strokes": fit([strokes_on(truth, random) for truth in truths])[2],
+        "oracle: true unary terms": lambda seen: _painted(seen, _areas(count, seen).argmax(1)),
+        "oracle: true regions": partial(_in_true_regions, forest),
+        "oracle: true classes of the image": partial(_among_true_classes, forest),
+    }
+    print_table(HEADER, (row(*painter) for painter in painters.items()))
     alone, field = scores["forest alone"].accuracies, scores["default"].accuracies
     rows = [[label, percent([alone[label]]), percent([field[label]])] for label in field]
     print_table(["class", "forest alone", "default"], rows)
-    print(_beside_the_bound(default, splits.test))
-    if (name, features) != ("msrc21", "classic"):
-        return
+    print(_beside_the_bound(forest, test))
+    if (name, features) == ("msrc21", "classic"):
+        _compare_with_the_paper(row, views, test, forest, describer.textons)
 
-    few = splits.test[::ESTIMATOR_STEP]
-    estimators = {
-        "weighted field": partial(_field, default, 1),
-        "plain product, pooled counts": partial(_as_published, default, False),
-        "plain product, mean of ratios": partial(_as_published, default, True),
-    }
-    print_table(header, (row(title, label, few) for title, label in estimators.items()))
-    described = splits.changed(partial(_descriptor_alone, splits.trained[0].textons))
-    plain = described.grow(len(classes), oblique=False).as_variant(3).whole
-    as_published = {
-        "the paper's descriptor and tests, forest alone": partial(_forest_alone, plain),
-        "the same, variant 3": partial(_field, plain, 1),
-    }
-    print_table(
-        header, (row(title, label, described.test) for title, label in as_published.items())
+
+def _compare_with_the_paper(
+    row: Callable[..., list[str]],
+    views: Mapping[int, LabelledView],
+    test: Sequence[Seen],
+    forest: RegionForest,
+    textons: Textons,
+) -> None:
+    random, count = np.random.default_rng(0), forest.class_count
+
+    def changed(change: Callable[[RegionGrid], Floats]) -> tuple[dict, list[Seen]]:
+        def grid(old: RegionGrid) -> RegionGrid:
+            return replace(old, graph=old.graph._replace(features=change(old)))
+
+        own = {number: view._replace(grid=grid(view.grid)) for number, view in views.items()}
+        return own, [seen._replace(grid=grid(seen.grid)) for seen in test]
+
+    def variant(number: int, own: Mapping[int, LabelledView], images: Sequence[Seen]) -> list[str]:
+        model = forest if number == 3 else train_field(own, count, number, ONE_THREAD, random)[0]
+        return row(f"variant {number}", partial(_field, model), images)
+
+    alone = changed(lambda grid: grid.graph.features[:, [*range(DESCRIPTOR_COMPONENTS), -2, -1]])
+    print_table(HEADER, map(variant, (1, 2, 3), (alone[0], views, views), (alone[1], test, test)))
+    print(PUBLISHED)
+
+    own, images = changed(lambda x: descriptors.describe(x.hierarchy, to_lab(x.pixels), textons))
+    plain = RegionForest.grow(
+        [*own.values()], count, variant=3, random=random, workers=ONE_THREAD, oblique=False
     )
+    few = images[::ESTIMATOR_STEP]
+    as_published = [
+        ("the paper's descriptor and tests, forest alone", partial(_forest_alone, plain), images),
+        ("with its pair counts, weighted", partial(_field, plain), images),
+        ("oracle: true pair terms", partial(_with_true_pairs, plain), images),
+        ("every eighth image: weighted", partial(_field, plain), few),
+        ("plain product, pooled counts", partial(_as_published, plain, False), few),
+        ("plain product, mean of ratios", partial(_as_published, plain, True), few),
+    ]
+    print_table(HEADER, (row(*each) for each in as_published))
 
 
-def _truth(sample: Sample, hierarchy: Hierarchy) -> Ints:
-    return resized_labels(true_classes(sample), hierarchy.finest.shape[::-1])
-
-
-def _label_regions(count: int, sample: Sample, hierarchy: Hierarchy) -> RegionSamples:
-    return samples_from_label_image(hierarchy, _truth(sample, hierarchy), count)
+def _truth(seen: Seen) -> Ints:
+    return resized_labels(true_classes(seen.sample), seen.grid.size)
 
 
 def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
@@ -109,38 +136,67 @@ def _both_maps(seen: Seen, classes: Ints) -> tuple[Ints, Ints]:
     return truth, resized_labels(classes, truth.shape[::-1])
 
 
-def _ceiling(count: int, seen: Seen) -> Ints:
-    hierarchy = seen.regions.hierarchy
-    labels = _truth(seen.sample, hierarchy)
-    return hierarchy.histograms(labels % (count + 1), count + 1)[:, :count].argmax(1)
+def _areas(count: int, seen: Seen) -> Floats:
+    """Each region's pixels of each class."""
+    return seen.grid.hierarchy.histograms(_truth(seen) % (count + 1), count + 1)[:, :count]
+
+
+def _painted(seen: Seen, classes: Ints) -> Ints:
+    return classes[seen.grid.hierarchy.finest]
+
+
+def _belief(forest: RegionForest, seen: Seen) -> Floats:
+    return forest.opinion(seen.grid.graph).belief
+
+
+def _of_leaves(forest: RegionForest, seen: Seen) -> Floats:
+    return forest.beliefs(forest.leaves(seen.grid.graph)).mean(0)
 
 
 def _forest_alone(forest: RegionForest, seen: Seen) -> Ints:
-    return forest.beliefs(forest.leaves(seen.labelled.graph)).mean(0).argmax(1)
+    return _painted(seen, _of_leaves(forest, seen).argmax(1))
 
 
-def _field(forest: RegionForest, restarts: int, seen: Seen) -> Ints:
-    _, evidence, labelling = solve(forest, seen, restarts)
-    return evidence.classes[labelling.classes]
+def _field(forest: RegionForest, seen: Seen) -> Ints:
+    return Solution.find(forest, seen.grid, restarts=1).class_map
+
+
+def _in_true_regions(forest: RegionForest, seen: Seen) -> Ints:
+    """Each connected piece of the labels takes the best class of its pixels' mean log belief."""
+    pieces = connected(_truth(seen), background=VOID)
+    areas = seen.grid.hierarchy.histograms(pieces, pieces.max() + 1)
+    finest = slice(seen.grid.hierarchy.parts.shape[1])
+    return (areas[finest].T @ np.log(_belief(forest, seen)[finest])).argmax(1)[pieces]
+
+
+def _among_true_classes(forest: RegionForest, seen: Seen) -> Ints:
+    held = _areas(forest.class_count, seen).any(0)
+    return _painted(seen, (_belief(forest, seen) * held).argmax(1))
+
+
+def _with_true_pairs(forest: RegionForest, seen: Seen) -> Ints:
+    """Each edge knows whether its ends are of one class, but not of which."""
+    areas, relations = _areas(forest.class_count, seen), seen.grid.graph.relations
+    edges = choose_edges(relations, np.random.default_rng(0))
+    edges = edges[areas.any(1)[edges].all(1)]
+    signs = np.where(np.equal(*areas.argmax(1)[edges.T]), TRUE_BOND, -TRUE_BOND)
+    bonds = signs * edge_shares(edges, relations[*edges.T])
+    field = Field.potts(np.log(_of_leaves(forest, seen)), edges, np.float32(bonds))
+    return _painted(seen, most_probable(field, np.random.default_rng(0), restarts=1).classes)
 
 
 def _as_published(forest: RegionForest, by_tree: bool, seen: Seen) -> Ints:
-    evidence = forest.evidence(seen.labelled.graph, by_tree=by_tree)
+    evidence = forest.evidence(seen.grid.graph, by_tree=by_tree)
     best = most_probable(published_field(evidence), np.random.default_rng(0), restarts=1)
-    return evidence.classes[best.classes]
+    return _painted(seen, evidence.classes[best.classes])
 
 
-def _descriptor_alone(textons: Textons, seen: Seen):
-    rows = descriptors.describe(seen.regions.hierarchy, to_lab(seen.regions.pixels), textons)
-    return seen.labelled._replace(graph=seen.labelled.graph._replace(features=rows))
-
-
-def _beside_the_bound(forest: RegionForest, test: list[Seen]) -> str:
+def _beside_the_bound(forest: RegionForest, test: Sequence[Seen]) -> str:
     """Proposition 1 for two classes: each region's true one, and the forest's best other."""
     shares = []
     for seen in test:
-        graph, samples = seen.labelled
-        belief = forest.beliefs(forest.leaves(graph)).mean(0)[samples.regions]
+        samples = samples_from_label_image(seen.grid.hierarchy, _truth(seen), forest.class_count)
+        belief = _of_leaves(forest, seen)[samples.regions]
         is_true = samples.classes[:, None] == np.arange(forest.class_count)
         shares.append(belief[is_true] / (belief[is_true] + np.where(is_true, 0, belief).max(1)))
     share = np.concatenate(shares)

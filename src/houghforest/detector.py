@@ -188,14 +188,15 @@ class Detector(Estimator[Model]):
     def scale_of(self, images: Iterable[ImageLike]) -> float | None:
         """How large objects are in images of one size, as a multiple of their size in training.
 
-        Parts of the images are searched if their size is unlike training's. `None` for hfrf.
+        Parts of the images are searched if their size is unlike training's. `None` where hfrf
+        sees them whole.
         """
         with self._running() as runtime:
             return choose_scale(Search(self.model, as_raster(x), runtime) for x in images)
 
     def check(self, confidence: float | None, scale: StatedScale) -> None:
         """Raise `InputError` unless `predict` can take these settings."""
-        check_scale(self.model, scale)
+        check_scale(self.model.tiling, scale)
         self._thresholds()
         if confidence is not None:
             probability("confidence", confidence)

@@ -18,11 +18,17 @@ from houghforest.tiling.views import Grid, Picture, View
 
 
 class Widths(NamedTuple):
-    """How many features each cell, each pixel of a patch, and each region has."""
+    """How many features each cell, each pixel of a patch, and each region has.
+
+    The last three are the widths of a region's details, of the gist and of the regions' tokens.
+    """
 
     cells: int = 0
     patches: int = 0
     regions: int = 0
+    details: int = 0
+    gist: int = 0
+    tokens: int = 0
 
 
 class Stage(Protocol):

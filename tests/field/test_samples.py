@@ -30,6 +30,14 @@ def test_void_regions_are_left_out(thirds):
     assert set(samples.classes) == {0, 2}
 
 
+def test_a_stroke_labels_the_regions_that_it_runs_through_and_a_patch_no_more(thirds):
+    labels = np.full((60, 90), VOID)
+    labels[:, 14:16], labels[:, 58:] = 1, 0
+    samples = samples_from_label_image(thirds, labels, 2)
+    assert stripes_of(thirds, samples.regions[samples.classes == 1]) == {0}
+    assert stripes_of(thirds, samples.regions[samples.classes == 0]) == {2}
+
+
 def test_a_region_is_a_sample_of_each_class_that_covers_it(thirds):
     xyxy = boxes.as_boxes([stripe(0).box] * 2)
     samples = samples_from_objects(thirds, xyxy, np.array([0, 1]), [stripe(0)] * 2, [stripe(1)])

@@ -42,6 +42,12 @@ def test_blank_noisy_and_tiny_images_finish(model, shape, brightest):
     assert found.mask.shape == (len(found), *shape)
 
 
+def test_each_object_of_a_mosaic_is_found_once_with_its_mask(model, scenes):
+    mosaic = scenes(1, seed=3, size=(760, 300), side=LARGE["side"], objects=(20, 20))
+    scores = hf.evaluate(model, mosaic, masks=True, scale=1).overall
+    assert min(scores["mask_ap50"], scores["recall"], scores["precision"]) > 0.85
+
+
 def test_what_it_cannot_do_is_said(model, scenes):
     sample = scenes(1)[0]
     with pytest.raises(hf.InputError, match="keeps no votes"):

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from houghforest.batch.job import Job, Outcome, Task
+from houghforest.batch.job import Task, Work
 from houghforest.errors import InputError, InputWarning
 from houghforest.io.inputs import warn
 
@@ -45,7 +45,7 @@ def connect(address: str) -> Iterator[Any]:
 class _Carrier(WorkerPlugin):
     """Takes the job once to every worker, also to one that joins later or replaces a dead one."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Work) -> None:
         self.job = job
 
     def setup(self, worker: Any) -> None:
@@ -53,7 +53,7 @@ class _Carrier(WorkerPlugin):
         # A worker inside the user's own process warns the user already.
         if not worker.address.startswith("inproc:"):
             _collect_warnings()
-        self.job.model.prepare(self.job.masks)
+        self.job.prepare()
 
 
 @cache
@@ -83,9 +83,7 @@ def _reuse_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def spread(
-    client: Any, job: Job, tasks: Iterable[Task | None]
-) -> Iterator[Outcome | InputError | None]:
+def spread(client: Any, job: Work, tasks: Iterable[Task | None]) -> Iterator[Any]:
     """`map(job, tasks)`. The scheduler gives the tasks of a worker that dies to the others."""
     name = f"houghforest-{uuid.uuid4().hex}"
     flying: deque[tuple[Any, Task | None]] = deque()
@@ -125,7 +123,7 @@ def _register(client: Any, carrier: _Carrier, name: str) -> None:
         ) from error
 
 
-def _run(name: str, *task: Any) -> tuple[Outcome | InputError | None, list[str]]:
+def _run(name: str, *task: Any) -> tuple[Any, list[str]]:
     carrier: Any = get_worker().plugins[name]
     token = _warned.set(warned := list[str]())
     try:
@@ -134,7 +132,7 @@ def _run(name: str, *task: Any) -> tuple[Outcome | InputError | None, list[str]]
         _warned.reset(token)
 
 
-def _result(future: Any, task: Task | None) -> Outcome | InputError | None:
+def _result(future: Any, task: Task | None) -> Any:
     if task is None:
         return None
     try:

@@ -1,15 +1,17 @@
 """What is done to each image of a long job, wherever that runs."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from houghforest.data import Detections, PixelSize, Raster
 from houghforest.detector import Detector
 from houghforest.errors import InputError
+from houghforest.estimator import Estimator
 from houghforest.io.images import as_raster
-from houghforest.runtime import Progress, silent
+from houghforest.runtime import Progress, Result, silent
 from houghforest.settings import StatedScale
 
 
@@ -32,6 +34,17 @@ class Outcome(NamedTuple):
     pixel_size: PixelSize | None
 
 
+class Work(Protocol):
+    """What threads and a cluster need of a job."""
+
+    @property
+    def model(self) -> Estimator[Any]: ...
+    def prepare(self) -> None: ...
+    def __call__(
+        self, task: Task | None, jobs: int | None = 1, progress: Progress = silent
+    ) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Job:
     """A model, and the settings that decide its results."""
@@ -47,34 +60,44 @@ class Job:
         if self.every < 1:
             raise InputError(f"every is {self.every}, but it must be at least 1")
 
+    def prepare(self) -> None:
+        self.model.prepare(self.masks)
+
     def __call__(
         self, task: Task | None, jobs: int | None = 1, progress: Progress = silent
     ) -> Outcome | InputError | None:
-        """A bad image's error is its result, so that the rest go on. No task has no result."""
-        if task is None:
-            return None
-        try:
-            raster = as_raster(task.source)
+        def search(raster: Raster, scale: StatedScale) -> Outcome:
             found = self.model.on_threads(jobs).predict(
-                raster,
-                confidence=self.confidence,
-                masks=self.masks,
-                scale=task.scale,
-                progress=progress,
+                raster, confidence=self.confidence, masks=self.masks, scale=scale, progress=progress
             )
-        except InputError as error:
-            return error
-        except MemoryError:
-            return InputError(f"{task.name}: there is not enough memory to search it")
-        return Outcome(found, raster.pixel_size)
+            return Outcome(found, raster.pixel_size)
+
+        return attempt(search, task)
+
+
+def attempt(
+    work: Callable[[Raster, StatedScale], Result], task: Task | None
+) -> Result | InputError | None:
+    """A bad image's error is its result, so that the rest go on. No task has no result."""
+    if task is None:
+        return None
+    try:
+        return work(as_raster(task.source), task.scale)
+    except InputError as error:
+        return error
+    except MemoryError:
+        return InputError(f"{task.name}: there is not enough memory to search it")
+
+
+def model_digest(model: Path) -> str:
+    with model.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def deciding_settings(model: Path, job: Job) -> dict[str, object]:
     """All that decides the results of a job, as messages call it."""
-    with model.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {
-        "the model": digest,
+        "the model": model_digest(model),
         "--confidence": job.model.thresholds,
         "--masks": job.masks,
         "--scale": job.scale,

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -49,6 +50,19 @@ class Journal:
         with _writing(self.path):
             row = key, *_packed(outcome)
             self._database.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
+
+    def facts(self, key: str | None) -> Any:
+        """What `add_facts` kept of an image that has not changed since."""
+        with reading(self.path, "a journal (--restart discards it)"):
+            query = "SELECT facts FROM outcomes WHERE image = ?"
+            row = self._database.execute(query, [key]).fetchone()
+            return row and json.loads(row[0])
+
+    def add_facts(self, key: str | None, facts: object) -> None:
+        """Keep plain values in place of an outcome."""
+        with _writing(self.path):
+            row = key, json.dumps(facts)
+            self._database.execute("REPLACE INTO outcomes VALUES (?, ?, NULL)", row)
 
 
 @contextmanager

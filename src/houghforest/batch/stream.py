@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from houghforest.batch.job import Job, Outcome, Task
+from houghforest.batch.job import Job, Outcome, Task, Work
 from houghforest.batch.journal import Journal, key_of
 from houghforest.batch.tracking import tracked
 from houghforest.data import Detections, PixelSize, Raster
@@ -129,9 +129,9 @@ def findings(
     if not is_lone_image(files):
         # Missing weights then give one message. A lone image loads the backbone for all threads.
         if client is None:
-            job.model.prepare(job.masks)
+            job.prepare()
         progress("Finding objects", 0, len(files))
-    for outcome in _outcomes(job, files, tasks, client, progress):
+    for outcome in outcomes(job, files, tasks, client, progress):
         image, task, key, known = waiting.popleft()
         if isinstance(outcome, InputError):
             failed(outcome)
@@ -144,13 +144,13 @@ def findings(
         progress("Finding objects", place[image.path] + (image.frame is None), len(files))
 
 
-def _outcomes(
-    job: Job,
+def outcomes(
+    job: Work,
     files: Sequence[ImageFile],
     tasks: Callable[[Iterable[ImageFile]], Iterator[Task | None]],
     client: Any,
     progress: Progress,
-) -> Iterator[Outcome | InputError | None]:
+) -> Iterator[Any]:
     """On a cluster; or with an image on each thread; or with all the threads on one image."""
     if client is not None:
         from houghforest.batch.cluster import spread

@@ -43,7 +43,7 @@ class Outputs:
         A CSV file with a row for each image and a column for each class.
     measurements
         A CSV file with a row for each object: position, size and, with --masks, shape and
-        brightness.
+        brightness. For class maps, the area of each class.
     pixel_size
         For the measurements, such as 0.65um. By default, what each TIFF file states.
     """

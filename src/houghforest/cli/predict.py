@@ -70,7 +70,7 @@ def predict(
     restart
         Discard the results of a run that was stopped.
     """
-    from houghforest.batch.job import Job
+    from houghforest.batch.job import Job, deciding_settings, model_digest
     from houghforest.cli.progress import showing_progress
     from houghforest.detector import Detector
     from houghforest.io.inputs import find_images
@@ -85,24 +85,37 @@ def predict(
         files = find_images(inputs, failed, videos=True)
         given = [model, *(file.path for file in files)]
         trained = load(model, jobs=jobs, weights=weights, device=device)
+        resuming = trained.classes, files, outputs, restart, overwrite
         if isinstance(trained, Detector):
             options.set_thresholds(trained, confidence)
             job = Job(trained, None, masks or outputs.format == "labels", scale, every)
-            with _journal(model, job, files, outputs, restart, overwrite) as journal:
+            with _journal(partial(deciding_settings, model, job), *resuming) as journal:
                 guard = Guard(given, overwrite, lock=journal.path if journal else None)
                 say = console.note if PIPE in asked.paths else console.say
                 report = partial(_print_json, job) if json else partial(_report, say)
                 where = guard, journal, scheduler, track
                 _find_objects(job, files, outputs, *where, report, failed, progress)
         else:
-            from houghforest.cli.class_maps import write_class_maps
+            from houghforest.cli.class_maps import check_outputs, write_class_maps
 
-            if confidence or json or PIPE in asked.paths or (scale, scheduler) != (None, None):
+            if confidence or json or PIPE in asked.paths:
                 raise InputError(
-                    f"{model}: gives a class to every pixel, and has no confidence, --scale, "
-                    "--scheduler, --json or output to -"
+                    f"{model}: gives a class to every pixel, and has no confidence, --json or "
+                    "output to -"
                 )
-            write_class_maps(trained, files, outputs, Guard(given, overwrite), failed, progress)
+            check_outputs(outputs, trained)
+            trained.check(scale)
+            with (
+                _journal(
+                    lambda: {"the model": model_digest(model), "--scale": scale}, *resuming
+                ) as journal,
+                _client(scheduler) as client,
+            ):
+                guard = Guard(given, overwrite, lock=journal.path if journal else None)
+                _note_resuming(journal)
+                write_class_maps(
+                    trained, files, scale, outputs, guard, journal, client, failed, progress
+                )
     for path in asked.paths:
         if path != PIPE:
             console.note(f"Wrote {path}")
@@ -126,11 +139,15 @@ def _find_objects(
     from houghforest.batch.tracking import tracked
 
     with outputs.open(files, job, guard, track) as write, _client(scheduler) as client:
-        if known := journal and journal.count():
-            console.note(f"Resuming after {console.plural(known, 'result')}.")
+        _note_resuming(journal)
         with closing(findings(job, files, failed, client, journal, progress)) as results:
             if not report(tracked(results) if track else results, write):
                 raise InputError(NOTHING_WRITTEN)
+
+
+def _note_resuming(journal: "Journal | None") -> None:
+    if known := journal and journal.count():
+        console.note(f"Resuming after {console.plural(known, 'result')}.")
 
 
 @contextmanager
@@ -147,15 +164,14 @@ def _client(scheduler: str | None) -> Iterator[Any]:
 
 
 def _journal(
-    model: Path,
-    job: "Job",
+    deciding: Callable[[], dict[str, object]],
+    classes: tuple[str, ...],
     files: Sequence["ImageFile"],
     outputs: Outputs,
     restart: bool,
     overwrite: bool,
 ) -> AbstractContextManager["Journal | None"]:
     """The journal, with all that a run must share with the one that it resumes."""
-    from houghforest.batch.job import deciding_settings
     from houghforest.batch.journal import open_journal
     from houghforest.batch.stream import is_lone_image
 
@@ -163,11 +179,11 @@ def _journal(
     if not outputs.journal or (is_lone_image(files) and not outputs.journal.exists()):
         return nullcontext()
     overlays = outputs.overlays and outputs.overlays.resolve()
-    settings = deciding_settings(model, job) | {
+    settings = deciding() | {
         "--overlays": overlays,
         "--numbers": outputs.numbers,
     }
-    return open_journal(outputs.journal, job.model.classes, settings, restart, overwrite)
+    return open_journal(outputs.journal, classes, settings, restart, overwrite)
 
 
 def _print_json(job: "Job", results: Iterable["Finding"], write: Write) -> int:

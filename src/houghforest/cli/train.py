@@ -91,7 +91,7 @@ def train(
             raise InputError("the rfrf method takes no backbone, and no settings for votes")
         if unlabelled:
             raise InputError("the rfrf method cannot learn from unlabelled images")
-        model = hf.Segmenter(features, jobs=jobs, **common)
+        model = hf.Segmenter(features, mirror=mirror, jobs=jobs, **common)
     else:
         common |= {"effort": effort, "mirror": mirror, "device": device, "use_depth": use_depth}
         common |= {"object_size": object_size, "backbone": backbone}

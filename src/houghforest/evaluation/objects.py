@@ -239,9 +239,9 @@ def evaluate(
         dataset = _as_dots(dataset, radius, masks)
     if not isinstance(model, Segmenter):
         return replace(_evaluate_objects(model, dataset, masks, scale, progress), radius=radius)
-    if scale is not None or radius:
-        raise InputError("an rfrf model sees each image whole, and takes no scale or radius")
-    return evaluate_pixels(model, dataset, progress)
+    if radius:
+        raise InputError("an rfrf model finds no objects, and takes no radius")
+    return evaluate_pixels(model, dataset, scale, progress)
 
 
 def _evaluate_objects(

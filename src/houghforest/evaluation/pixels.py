@@ -16,6 +16,7 @@ from houghforest.metrics.pixels import PixelScores, confusion
 from houghforest.pipeline.semantic import require_label_images, true_classes
 from houghforest.runtime import Progress
 from houghforest.segmenter import Segmenter
+from houghforest.settings import StatedScale
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +58,19 @@ class PixelEvaluation(PixelScores):
         return html_table(f"{self.images} images; scores in percent", *self.table())
 
 
-def evaluate_pixels(model: Segmenter, dataset: Dataset, progress: Progress) -> PixelEvaluation:
+def evaluate_pixels(
+    model: Segmenter, dataset: Dataset, scale: StatedScale, progress: Progress
+) -> PixelEvaluation:
     """Score every sample. Classes are matched by name."""
     require_label_images(dataset)
     names = dataset.classes
     require_shared_class(dataset, names, model.classes)
+    model.check(scale)
     model.prepare()
     numbers = renumbering(model.classes, names)
 
     def score(sample: Sample, raster: Raster) -> Ints:
-        found = numbers[model.predict(raster)]
+        found = numbers[model.predict(raster, scale=scale)]
         return confusion(true_classes(sample), found, len(names))
 
     tables, problems = score_each(score, model, dataset, progress)

@@ -33,7 +33,8 @@ class Evidence(NamedTuple):
     Attributes:
         classes: `(k,)`, those classes.
         countable: `(k,)`, which of them have instances.
-        belief: `(tables, regions, k)`, the smoothed class probabilities.
+        belief: `(tables, regions, k)`, the leaves' smoothed class probabilities.
+        unary: Likewise, the probabilities that are the field's unary terms.
         edges: `(edges, 2)`.
         relations: `(edges,)`.
         pairs: Psi, as `LeafStatistics.pair_counts` gives it.
@@ -45,6 +46,7 @@ class Evidence(NamedTuple):
     classes: Ints
     countable: Bools
     belief: Floats
+    unary: Floats
     edges: Ints
     relations: Ints
     pairs: Floats
@@ -110,7 +112,7 @@ def weighted_field(evidence: Evidence, weights: Floats, background: float = 0) -
     # Doubling makes an even chance neutral, so that the term does not favour the background.
     np.einsum("teyy->tey", pair)[:] += instance * np.log(2 * (1 - same))
     return Field(
-        unary=np.log(evidence.belief) + background * ~evidence.countable,
+        unary=np.log(evidence.unary) + background * ~evidence.countable,
         edges=evidence.edges,
         pair=pair,
         together=instance * scipy.special.logit(same),
@@ -149,7 +151,7 @@ def _cut_cost(evidence: Evidence, same_instance: Floats) -> Floats:
 
 def messages(evidence: Evidence) -> Floats:
     """Each region's log belief, then what neighbours of each relation add, `(regions, k, 4)`."""
-    belief, (first, second) = evidence.belief[0], evidence.edges.T
+    belief, (first, second) = evidence.unary[0], evidence.edges.T
     association = (
         evidence.association()[0] * edge_shares(evidence.edges, evidence.relations)[:, None, None]
     )

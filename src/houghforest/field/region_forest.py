@@ -9,6 +9,7 @@ import numpy as np
 
 from houghforest.data import boxes
 from houghforest.data.arrays import Bools, Floats, Ints, expect
+from houghforest.field.context import Context
 from houghforest.field.potentials import (
     FIRST_WEIGHT,
     Evidence,
@@ -18,13 +19,14 @@ from houghforest.field.potentials import (
     weighted_field,
 )
 from houghforest.field.sampler import Field
-from houghforest.field.samples import BACKGROUND, RegionSamples
+from houghforest.field.samples import BACKGROUND, LabelledView, RegionSamples, balanced
 from houghforest.field.statistics import LeafStatistics
 from houghforest.field.votes import gather_votes, group_votes, voted_boxes
 from houghforest.forest import Coordinates, Directions, Forest, Growth, Proposals, Targets, grow
 from houghforest.regions.features import RegionGraph
 from houghforest.regions.relations import NAMES, VARIANTS
 from houghforest.runtime import Workers
+from houghforest.stages import Widths
 from houghforest.storage.schema import stored
 from houghforest.tiling.scale import moments
 
@@ -33,8 +35,6 @@ COORDINATE_GROWTH = Growth(depth=15, leaf=30, tests=64)
 DIRECTION_GROWTH = Growth(depth=15, leaf=30, tests=1)
 DIRECTION_SHARE, DIRECTION_RIDGE = 0.6, 100.0
 
-BALANCE = 0.8
-"""Classes are weighted by their frequency to minus this power."""
 SMOOTHING = 0.02
 """The share of a region's class probabilities that is spread evenly."""
 CONTENDER = 0.6
@@ -43,12 +43,18 @@ MOST_CONTENDERS = 24
 """An edge's table grows with the square of this."""
 
 
-class LabelledImage(NamedTuple):
-    graph: RegionGraph
-    samples: RegionSamples
+class Opinion(NamedTuple):
+    """Each region's class probabilities, and the box that it votes for."""
+
+    belief: Floats
+    voted: Floats
 
 
-@stored("forest statistics votes class_count variant weights background", "region forest")
+@stored(
+    "forest statistics votes class_count variant weights background context",
+    "region forest",
+    context=None,
+)
 @dataclass(frozen=True, eq=False)
 class RegionForest:
     """The Hough forest of the random field; without boxes, a plain random forest.
@@ -61,6 +67,7 @@ class RegionForest:
         variant: Which relations the field tells apart; see `VARIANTS`.
         weights: Of the far, touching and part-of terms against the unary term.
         background: What `weighted_field` adds to its log belief.
+        context: What turns the forest's beliefs into the unary terms; without it, they are those.
     """
 
     forest: Forest
@@ -70,24 +77,25 @@ class RegionForest:
     variant: int
     weights: Floats
     background: float = 0.0
+    context: Context | None = None
 
     @classmethod
     def grow(
         cls,
-        images: Sequence[LabelledImage],
+        images: Sequence[LabelledView],
         class_count: int,
         *,
         variant: int,
         random: np.random.Generator,
         workers: Workers,
+        trees: int = TREES,
         oblique: bool = True,
     ) -> "RegionForest":
         """Trees and statistics. Without `oblique`, a test reads one coordinate, as published."""
-        rows = np.concatenate([graph.features[own.regions] for graph, own in images])
-        columns = zip(*(own for _, own in images), strict=True)
+        rows = np.concatenate([x.graph.features[x.samples.regions] for x in images])
+        columns = zip(*(x.samples for x in images), strict=True)
         samples = RegionSamples(*map(np.concatenate, columns))
-        weights = samples.shares * np.bincount(samples.classes)[samples.classes] ** -BALANCE
-        weights /= weights.mean()
+        weights = balanced(samples.classes, samples.shares)
         targets = Targets.of(samples.classes, _split_vectors(samples.vectors))
         proposals = _proposals(rows, oblique)
         growth = DIRECTION_GROWTH if oblique else COORDINATE_GROWTH
@@ -96,21 +104,22 @@ class RegionForest:
             drawn = rng.choice(len(rows), len(rows), p=weights / weights.sum())
             return grow(proposals, targets, np.sort(drawn), growth, rng)
 
-        forest = Forest.join(workers.map(one_tree, random.spawn(TREES), "Growing trees"))
+        forest = Forest.join(workers.map(one_tree, random.spawn(trees), "Growing trees"))
         leaves = forest.leaves(proposals, np.arange(len(rows)))
-        statistics = LeafStatistics.gather([(s, g.relations) for g, s in images], leaves, weights)
+        related = [(x.samples, x.graph.relations) for x in images]
+        statistics = LeafStatistics.gather(related, leaves, weights)
         votes = np.zeros((forest.leaf_count, 5))
         if statistics.boxes.size:
-            centroids = np.concatenate([graph.centroids[own.regions] for graph, own in images])
+            centroids = np.concatenate([x.graph.centroids[x.samples.regions] for x in images])
             votes = gather_votes(statistics, centroids, forest.leaf_count)
         return cls(
             forest, statistics, votes, class_count, variant, np.full(len(NAMES), FIRST_WEIGHT)
         )
 
-    def weighted_on(self, images: Sequence[LabelledImage], workers: Workers) -> "RegionForest":
+    def weighted_on(self, images: Sequence[LabelledView], workers: Workers) -> "RegionForest":
         """The same forest with the weights that suit images which it has not seen."""
 
-        def listen(image: LabelledImage) -> Floats:
+        def listen(image: LabelledView) -> Floats:
             evidence = self.evidence(image.graph)
             heard = np.zeros(
                 (len(image.graph.features), self.class_count, 1 + len(NAMES)), np.float32
@@ -121,8 +130,8 @@ class RegionForest:
 
         heard = np.concatenate(workers.map(listen, images, "Weighting relations"))
         truth = np.concatenate([image.samples.classes for image in images])
-        importance = np.bincount(truth)[truth] ** -BALANCE
-        return replace(self, weights=learn_weights(heard, truth, importance / importance.mean()))
+        importance = balanced(truth, np.ones(len(truth)))
+        return replace(self, weights=learn_weights(heard, truth, importance))
 
     def leaves(self, graph: RegionGraph) -> Ints:
         """`(regions, trees)`."""
@@ -133,13 +142,24 @@ class RegionForest:
         """Each tree's smoothed class probabilities, `(trees, regions, classes)`."""
         return self._leaf_beliefs[leaves.T]
 
-    def evidence(self, graph: RegionGraph, *, by_tree: bool = False) -> Evidence:
-        """What the leaves hold about a new image's regions, pooled over trees unless `by_tree`."""
+    def opinion(self, graph: RegionGraph) -> Opinion:
+        """What each region's leaves and its context say of it."""
         leaves = self.leaves(graph)
+        belief = self.beliefs(leaves).mean(0)
+        return Opinion(
+            self.context(graph, belief) if self.context else belief,
+            voted_boxes(self.votes, leaves, graph.centroids),
+        )
+
+    def evidence(
+        self, graph: RegionGraph, opinion: Opinion | None = None, *, by_tree: bool = False
+    ) -> Evidence:
+        """What the leaves hold about a new image's regions, pooled over trees unless `by_tree`."""
+        leaves, (unary, voted) = self.leaves(graph), opinion or self.opinion(graph)
         of_trees = self.beliefs(leaves)
         pooled = of_trees.mean(0, keepdims=True)
         countable = (np.arange(self.class_count) != BACKGROUND) & (self.statistics.boxes.size > 0)
-        classes = _contenders(pooled[0], always=countable.any() & ~countable)
+        classes = _contenders(unary, always=countable.any() & ~countable)
         belief = (of_trees if by_tree else pooled)[..., classes]
 
         relations = VARIANTS[self.variant][graph.relations]
@@ -150,13 +170,11 @@ class RegionForest:
         )
         agreement, groups = np.zeros(len(edges)), np.zeros(len(leaves), int)
         if countable.any():
-            voted = voted_boxes(self.votes, leaves, graph.centroids)
             overlaps = boxes.iou(voted, voted)
             agreement = overlaps[edges[:, 0], edges[:, 1]]
-            groups = group_votes(overlaps, (1 - 2 * pooled[0, :, BACKGROUND]).clip(0) ** 2)
-        return Evidence(
-            classes, countable[classes], belief, edges, kinds, *counts, agreement, groups
-        )
+            groups = group_votes(overlaps, (1 - 2 * unary[:, BACKGROUND]).clip(0) ** 2)
+        own = belief, belief if by_tree else unary[None, :, classes]
+        return Evidence(classes, countable[classes], *own, edges, kinds, *counts, agreement, groups)
 
     def field(self, evidence: Evidence) -> Field:
         return weighted_field(evidence, self.weights, self.background)
@@ -171,8 +189,11 @@ class RegionForest:
             "relation_weights": dict(zip(NAMES, self.weights.tolist(), strict=True)),
         }
 
-    def check(self, width: int, class_count: int) -> None:
+    def check(self, widths: Widths, class_count: int) -> None:
         """Raise `ValueError` unless it is safe to run on this many features and classes."""
+        width = widths.regions
+        if self.context:
+            self.context.check(widths, class_count)
         proposals = _proposals(np.zeros((0, width), np.float32), self._oblique)
         self.forest.check(proposals.widths, range(width))
         self.statistics.check(self.forest.leaf_count, class_count, len(self.forest.roots))

@@ -6,7 +6,7 @@ import numpy as np
 
 from houghforest.data.arrays import Ints
 from houghforest.field.potentials import Evidence
-from houghforest.field.region_forest import RegionForest
+from houghforest.field.region_forest import Opinion, RegionForest
 from houghforest.field.sampler import RESTARTS, Field, Labelling, most_probable
 from houghforest.regions.features import RegionGrid
 from houghforest.regions.hierarchy import Hierarchy
@@ -21,9 +21,15 @@ class Solution(NamedTuple):
     labelling: Labelling
 
     @classmethod
-    def find(cls, forest: RegionForest, grid: Grid, restarts: int = RESTARTS) -> "Solution":
+    def find(
+        cls,
+        forest: RegionForest,
+        grid: Grid,
+        restarts: int = RESTARTS,
+        opinion: Opinion | None = None,
+    ) -> "Solution":
         assert isinstance(grid, RegionGrid)
-        evidence = forest.evidence(grid.graph)
+        evidence = forest.evidence(grid.graph, opinion)
         return cls.best(grid.hierarchy, evidence, forest.field(evidence), restarts)
 
     @classmethod

@@ -1,6 +1,7 @@
-"""What GDAL reads in a TIFF and its `.aux.xml`: the no-data value, and size on the ground."""
+"""GeoTIFFs through GDAL: the no-data value and the size on the ground, and writing class maps."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,13 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.transform import Affine
 from rasterio.warp import transform
 
 from houghforest.data import PixelSize
+from houghforest.data.arrays import Array, Ints
+from houghforest.io.places import Place
+from houghforest.io.provenance import COMMENT
 
 _EARTH_CENTRED = "EPSG:4978"
 # A projection that distorts lengths by more than this share gives no pixel size.
@@ -24,6 +29,19 @@ def nodata_and_pixel_size(path: Path) -> tuple[float | None, PixelSize | None]:
     # Asked for a mask, GDAL would open whichever file or address the metadata names as overviews.
     with file:
         return file.nodata, _pixel_size(file)
+
+
+def class_geotiff(classes: Ints, names: Sequence[str], palette: Array, place: Place) -> bytes:
+    """A map of `classes` at a place, in the `(n, 3)` colours. `VOID` becomes 255, no data."""
+    (width, height), affine = place.size, Affine(*place.matrix.ravel())
+    layout = {"tiled": True, "compress": "deflate", "nodata": 255, "dtype": "uint8", "count": 1}
+    with rasterio.MemoryFile() as memory:
+        with memory.open("GTiff", width, height, crs=place.crs, transform=affine, **layout) as file:
+            file.update_tags(TIFFTAG_IMAGEDESCRIPTION=COMMENT.decode())
+            file.update_tags(1, **{f"CLASS_{number}": name for number, name in enumerate(names)})
+            file.write_colormap(1, dict(enumerate(map(tuple, palette.tolist()))))
+            file.write(classes.astype(np.uint8), 1)
+        return bytes(memory.read())
 
 
 def _pixel_size(file: Any) -> PixelSize | None:

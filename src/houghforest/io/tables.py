@@ -87,6 +87,25 @@ def object_table(path: Path, guard: Guard) -> Iterator[Callable[[str, dict[str, 
 
 
 @contextmanager
+def area_table(
+    path: Path, classes: Sequence[str], guard: Guard
+) -> Iterator[Callable[[str, Array, PixelSize | None], None]]:
+    """Gives `add(image_name, pixels, pixel_size)`: a row for each class of a class map.
+
+    A share is of the pixels with data, and an area is in the square of `unit`.
+    """
+    with _rows(path, guard) as write:
+        write(["image", "class", "share", "area_px", "unit", "area"])
+
+        def add(image: str, pixels: Array, size: PixelSize | None) -> None:
+            unit, each = (size.unit, size.x * size.y) if size else ("", np.nan)
+            for name, own in zip(classes, pixels, strict=True):
+                write([image, name, own / max(pixels.sum(), 1), own, unit, own * each])
+
+        yield add
+
+
+@contextmanager
 def _rows(path: Path, guard: Guard) -> Iterator[Callable[[Iterable[object]], None]]:
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path}: a table is written as CSV; name a .csv file")

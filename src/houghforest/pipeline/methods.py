@@ -14,8 +14,8 @@ from houghforest.errors import InputWarning
 from houghforest.features import fine
 from houghforest.features.classic import CELL, ClassicFeatures
 from houghforest.features.tokens import TokenFeatures
-from houghforest.field.instances import FieldInstances
-from houghforest.field.training import MOST_IMAGES
+from houghforest.field.training import MOST_VIEWS
+from houghforest.field.verified import VerifiedInstances
 from houghforest.heads.box_head import BoxHead
 from houghforest.learned_regions.scenes import Scene
 from houghforest.learned_regions.stage import LearnedRegions
@@ -35,7 +35,7 @@ from houghforest.tiling.scale import Resolution, are_crops
 from houghforest.tiling.suppression import NO_SUPPRESSION, Suppression
 from houghforest.tiling.tiles import Tiling
 from houghforest.tiling.views import Grid
-from houghforest.tiling.whole import WholeImage
+from houghforest.tiling.whole import LONG_SIDE, WholeImage
 from houghforest.training.training_set import OutOfFold, TrainingSet
 from houghforest.training.views import Budget
 from houghforest.voting.hough_forest import HoughForest
@@ -48,6 +48,9 @@ GROUPINGS = {"classic": Grouping(window=5, depth=6), "dinov2": Grouping(window=3
 
 TOKEN_PYRAMID = 1.6, 80
 """The ratio and tile of the pyramid that learned features use when object sizes are given."""
+
+TOKEN_STEPS = {"hfrf": 14.0, "rfrf": 10.0}
+"""In pixels of a view. A class for every pixel needs the finer tokens."""
 
 TrainProposer = Callable[[TrainingSet, Runtime, Generator], tuple[Proposer, OutOfFold]]
 TrainHead = Callable[[TrainingSet, OutOfFold, Runtime, Generator], tuple[Head, OutOfFold]]
@@ -109,13 +112,17 @@ def _may_grow(settings: Settings) -> bool:
 
 
 def _random_field(settings: Settings) -> Method:
-    backbone, whole = Backbone() if settings.features == "dinov2" else None, WholeImage()
+    backbone = Backbone() if settings.features == "dinov2" else None
+    step, variant = TOKEN_STEPS[settings.method], settings.variant
     return Method(
         networks=[backbone] if backbone else [],
-        tiling=lambda _: whole,
-        budget=Budget(MOST_IMAGES * whole.long_side[0] * whole.long_side[1]),
-        features=partial(RegionFeatures.train, backbone=backbone),
-        proposer=partial(FieldInstances.train, variant=settings.variant),
+        tiling=WholeImage.for_objects,
+        budget=Budget(MOST_VIEWS * LONG_SIDE[0] * LONG_SIDE[1]),
+        features=partial(
+            RegionFeatures.train, backbone=backbone, token_step=step, surrounded=variant > 1
+        ),
+        proposer=partial(VerifiedInstances.train, variant=variant),
+        suppression=Suppression(same=0.5, softness=0.0),  # For an object that two tiles found.
     )
 
 

@@ -16,8 +16,10 @@ from houghforest.data.arrays import Floats, Ints
 from houghforest.errors import InputError
 from houghforest.pipeline.model import Model
 from houghforest.pipeline.search import Search
+from houghforest.regions.mosaics import finest_scale, mosaic_scale
 from houghforest.settings import StatedScale
 from houghforest.tiling.scale import MAX_ENLARGEMENT, Scale, moments
+from houghforest.tiling.tiles import Tiling
 
 FAMILIAR = 1.04, 1.15
 """An image a little outside the training images' sizes is one of their kind: by as much as their
@@ -46,18 +48,18 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 def choose_scale(searches: Iterable[Search], stated: StatedScale = None) -> float | None:
     """The size of objects, as a multiple of training's, in one or more images of one size.
 
-    `None` for a model that sees each image whole.
+    `None` for an image that is seen whole.
     """
     searches = iter(searches)
     if (first := next(searches, None)) is None:
         return 1.0
     tiling, size = first.model.tiling, first.picture.size
     if not isinstance(tiling, Scale):
-        return None
+        return mosaic_scale(tiling, first.model.features, first.picture, stated, first.runtime)
     growth, (least, _, greatest) = tiling.growth(size), tiling.image_sizes
     if stated is not None:
         scale = growth if stated == "image" else stated
-        check_scale(first.model, scale)
+        check_scale(tiling, scale)
         return float(scale)
     leeway = np.clip(greatest / least, *FAMILIAR)
     if least / leeway <= math.sqrt(math.prod(size)) <= greatest * leeway:
@@ -76,13 +78,11 @@ def choose_scale(searches: Iterable[Search], stated: StatedScale = None) -> floa
     return tiling.expected(size) if abs(lead) < FAINT else coarse if lead > 0 else fine
 
 
-def check_scale(model: Model, scale: StatedScale) -> None:
+def check_scale(tiling: Tiling, scale: StatedScale) -> None:
     """Raise `InputError` unless the model can search at this scale."""
     if scale is None:
         return
-    if not isinstance(model.tiling, Scale):
-        raise InputError(f"an {model.method} model sees each image whole, and takes no scale")
-    finest = _finest(model.tiling)
+    finest = _finest(tiling) if isinstance(tiling, Scale) else finest_scale(tiling)
     if not (finest <= float(scale) <= 1e4 if isinstance(scale, Real) else str(scale) == "image"):
         raise InputError(
             f"the scale is {scale!r}, but for this model it must be 'image' or a number from "

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from houghforest.data.arrays import Floats, Ints, expect
+from houghforest.regions.words import learn_words, nearest_words
 from houghforest.storage.schema import stored
 
 WORDS = 250
@@ -16,7 +17,6 @@ STRIDE = 2
 OCTAVES = 3
 TEXTURE_RESPONSES = 3 * OCTAVES
 ORIENTATIONS = 6
-KMEANS_STEPS = 8
 
 
 @cache
@@ -69,17 +69,8 @@ class Textons:
     def learn(cls, responses: Floats, rng: np.random.Generator) -> "Textons":
         """K-means on `(samples, responses)`."""
         spread = np.maximum(responses.std(0), 0.1)
-        scaled = responses / spread
-        words = scaled[rng.choice(len(scaled), WORDS, replace=len(scaled) < WORDS)]
-        for _ in range(KMEANS_STEPS):
-            nearest = cls(words, spread).name(responses)
-            counts = np.bincount(nearest, minlength=WORDS)
-            sums = np.stack([np.bincount(nearest, column, WORDS) for column in scaled.T], axis=1)
-            words[counts > 0] = sums[counts > 0] / counts[counts > 0, None]
-        return cls(words, spread)
+        return cls(learn_words(responses / spread, WORDS, rng), spread)
 
     def name(self, responses: Floats) -> Ints:
         """The nearest word to each of `(..., responses)`."""
-        closeness = (responses / self.spread) @ self.words.T
-        closeness -= (self.words**2).sum(1) / 2
-        return closeness.argmax(-1)
+        return nearest_words(responses / self.spread, self.words)

@@ -84,7 +84,7 @@ def learn_symmetry(
     plain = likeness(pictures)
     if mirror is None:
         mirrored = likeness(pictures[..., ::-1])
-        mirror = not (_named_by_side(names) or _swaps_classes(plain, mirrored, classes))
+        mirror = not (named_by_side(names) or _swaps_classes(plain, mirrored, classes))
     turned = [likeness(np.rot90(pictures, quarters, (1, 2))) for quarters in (1, 2)]
     comparable = own & (plain > -2)
     upright = (plain > turned[0] + 1e-4)[comparable]
@@ -93,7 +93,7 @@ def learn_symmetry(
     return Symmetry(mirror, bool(mirror and turn and not one_way))
 
 
-def _named_by_side(names: Sequence[str]) -> bool:
+def named_by_side(names: Sequence[str]) -> bool:
     """Whether two names differ only in a word such as "left" and "right"."""
     stems = [_SIDED.sub("*", name).lower() for name in names]
     return len(set(stems)) < len({name.lower() for name in names})

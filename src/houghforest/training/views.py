@@ -40,7 +40,7 @@ def plan_views(
     """From the labels alone. Only a tiling at the objects' scale gets extra views."""
     tiles = choose_tiles(images.labels, tiling, budget.most_cells, random, images.by_user)
     if not isinstance(tiling, Scale):
-        return TrainingSet(images, tiling, tiles)
+        return TrainingSet(images, tiling, tiles, (), images.symmetry(mirror)._replace(turn=False))
     cells = [tile.size[0] * tile.size[1] for _, tile in tiles]
     extra_cells = np.clip(budget.extra_share * sum(cells), *budget.extra_cells)
     symmetry = images.symmetry(mirror)
