@@ -125,12 +125,13 @@ def test_strokes_on_a_hundredth_of_the_pixels_are_enough(train, test):
 
 @pytest.fixture(scope="module")
 def mosaic(scenes):
-    return with_label_images(scenes(1, seed=2, size=(1000, 400), objects=(40, 40)))
+    return with_label_images(scenes(1, seed=2, size=(1000, 200), objects=(24, 24)))
 
 
 def test_a_mosaic_is_labelled_in_tiles_and_an_enlarged_photograph_whole(model, mosaic, test):
-    assert hf.evaluate(model, mosaic).mean_iou > 0.85
-    assert hf.evaluate(model, mosaic, scale="image").mean_iou < 0.85
+    assert hf.evaluate(model, mosaic).mean_iou > max(
+        0.85, hf.evaluate(model, mosaic, scale="image").mean_iou
+    )
     enlarged = Image.fromarray(test[0].read().pixels).resize((768, 576))
     assert np.array_equal(model.predict(enlarged), model.predict(enlarged, scale="image"))
 

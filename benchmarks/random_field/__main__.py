@@ -20,13 +20,14 @@ def main() -> None:
     parser.add_argument("--sets", nargs="*", choices=TABLES, default=list(TABLES))
     parser.add_argument("--features", nargs="+", choices=["dinov2", "classic"])
     parser.add_argument("--plots", type=Path, help="the SVG file for the plots of the error bounds")
+    parser.add_argument("--brief", action="store_true", help="the main table, and no strokes")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     for name in arguments.sets:
         report, usual = TABLES[name]
         for features in arguments.features or usual:
             print(f"## {name}, {features} features\n", flush=True)
-            report(name, features)
+            report(name, features, arguments.brief)
     if arguments.plots:
         bounds.plot(arguments.plots)
 

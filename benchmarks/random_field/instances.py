@@ -30,7 +30,8 @@ from houghforest.regions.features import spread
 from houghforest.settings import Settings
 from houghforest.tiling.results import Candidates, TileResult
 
-TEST_STEP = {"pennfudan": 1, "sysu_shape": 3}
+STEPS = {"pennfudan": (1, 1), "sysu_shape": (2, 5)}
+"""Every how many training and test images are used."""
 BACKGROUNDS, BACKGROUND_IMAGES = (0.0, 1.0, 2.0), 10
 """The methods without a verifier get the weight of the background that suits some test images."""
 OVERLAP = 0.05
@@ -44,12 +45,12 @@ PUBLISHED = (
 Finder = Callable[[Seen], Candidates]
 
 
-def report(name: str, features: str) -> None:
-    train, settings = boxes_only(read_split(name, "train")), Settings("hfrf", features)
+def report(name: str, features: str, brief: bool) -> None:
+    train, settings = read_split(name, "train")[:: STEPS[name][0]], Settings("hfrf", features)
     random, count = np.random.default_rng(0), 1 + len(train.classes)
-    _, describer, training = extract_features(train, settings, ONE_THREAD, random)
+    _, describer, training = extract_features(boxes_only(train), settings, ONE_THREAD, random)
     stage, _ = VerifiedInstances.train(training, ONE_THREAD, random, variant=3)
-    test = see_all(read_split(name, "test")[:: TEST_STEP[name]], describer, training)
+    test = see_all(read_split(name, "test")[:: STEPS[name][1]], describer, training)
 
     def label(view: int, hierarchy):
         image, tile = training.tiles[view]
@@ -102,7 +103,7 @@ def report(name: str, features: str) -> None:
     print_table(header, (row(*method) for method in methods.items()))
     overlapping = sum(_overlaps(seen.sample) for seen in test)
     print(f"{overlapping} of {len(test)} images have boxes that overlap.\n")
-    if (name, features) != ("pennfudan", "classic"):
+    if brief:
         return
 
     gibbs = Gibbs.learn(views, count)

@@ -15,9 +15,9 @@ from houghforest.data import VOID
 from houghforest.data.arrays import Floats, Ints
 from houghforest.field import bounds
 from houghforest.field.pixel_pass import PixelPass
-from houghforest.field.potentials import choose_edges, edge_shares, published_field
+from houghforest.field.potentials import published_field
 from houghforest.field.region_forest import TREES, RegionForest
-from houghforest.field.sampler import Field, most_probable
+from houghforest.field.sampler import most_probable
 from houghforest.field.samples import LabelledView, samples_from_label_image
 from houghforest.field.solution import Solution
 from houghforest.field.training import labelled_views, train_field
@@ -33,23 +33,22 @@ from houghforest.tiling.views import resized_labels
 
 PUBLISHED = "Published by class on msrc21, for variants 1 to 3: 69.5, 80.2 and 82.9.\n"
 
-TEST_STEP = {"msrc21": 1, "camvid": 2}
-"""Camvid's neighbouring frames look alike, so every second one is scored."""
+STEP = {"msrc21": 1, "camvid": 2}
+"""Camvid's neighbouring frames look alike, so every second one is used."""
 ESTIMATOR_STEP = 8
 """The published estimators are slow, and are compared on every eighth test image."""
-TRUE_BOND = 10.0
 
 HEADER = ["method", "by class", "by pixel", "mean IoU", "s an image"]
 Painter = Callable[[Seen], Ints]
 
 
-def report(name: str, features: str) -> None:
-    train, settings = read_split(name, "train"), Settings("rfrf", features)
+def report(name: str, features: str, brief: bool) -> None:
+    train, settings = read_split(name, "train")[:: STEP[name]], Settings("rfrf", features)
     random, classes, count = np.random.default_rng(0), train.classes, len(train.classes)
     training, truths = training_views(train, settings, ONE_THREAD, random)
     describer, grids = method_for(settings).features(training, ONE_THREAD, random)
     training, scores = replace(training, grids=grids), {}
-    test = see_all(read_split(name, "test")[:: TEST_STEP[name]], describer, training)
+    test = see_all(read_split(name, "test")[:: STEP[name]], describer, training)
 
     def fit(labels: Sequence[Ints]) -> tuple[dict[int, LabelledView], RegionForest, Painter]:
         """As `Segmenter.fit` goes on from the features."""
@@ -73,12 +72,15 @@ def report(name: str, features: str) -> None:
         "forest alone": partial(_forest_alone, forest),
         "forest in context": lambda seen: _painted(seen, _belief(forest, seen).argmax(1)),
         "default": default,
-        "default, from strokes": fit([strokes_on(truth, random) for truth in truths])[2],
         "oracle: true unary terms": lambda seen: _painted(seen, _areas(count, seen).argmax(1)),
         "oracle: true regions": partial(_in_true_regions, forest),
         "oracle: true classes of the image": partial(_among_true_classes, forest),
     }
     print_table(HEADER, (row(*painter) for painter in painters.items()))
+    if brief:
+        return
+    _, _, from_strokes = fit([strokes_on(truth, random) for truth in truths])
+    print_table(HEADER, [row("default, from strokes", from_strokes)])
     alone, field = scores["forest alone"].accuracies, scores["default"].accuracies
     rows = [[label, percent([alone[label]]), percent([field[label]])] for label in field]
     print_table(["class", "forest alone", "default"], rows)
@@ -119,7 +121,6 @@ def _compare_with_the_paper(
     as_published = [
         ("the paper's descriptor and tests, forest alone", partial(_forest_alone, plain), images),
         ("with its pair counts, weighted", partial(_field, plain), images),
-        ("oracle: true pair terms", partial(_with_true_pairs, plain), images),
         ("every eighth image: weighted", partial(_field, plain), few),
         ("plain product, pooled counts", partial(_as_published, plain, False), few),
         ("plain product, mean of ratios", partial(_as_published, plain, True), few),
@@ -172,17 +173,6 @@ def _in_true_regions(forest: RegionForest, seen: Seen) -> Ints:
 def _among_true_classes(forest: RegionForest, seen: Seen) -> Ints:
     held = _areas(forest.class_count, seen).any(0)
     return _painted(seen, (_belief(forest, seen) * held).argmax(1))
-
-
-def _with_true_pairs(forest: RegionForest, seen: Seen) -> Ints:
-    """Each edge knows whether its ends are of one class, but not of which."""
-    areas, relations = _areas(forest.class_count, seen), seen.grid.graph.relations
-    edges = choose_edges(relations, np.random.default_rng(0))
-    edges = edges[areas.any(1)[edges].all(1)]
-    signs = np.where(np.equal(*areas.argmax(1)[edges.T]), TRUE_BOND, -TRUE_BOND)
-    bonds = signs * edge_shares(edges, relations[*edges.T])
-    field = Field.potts(np.log(_of_leaves(forest, seen)), edges, np.float32(bonds))
-    return _painted(seen, most_probable(field, np.random.default_rng(0), restarts=1).classes)
 
 
 def _as_published(forest: RegionForest, by_tree: bool, seen: Seen) -> Ints:

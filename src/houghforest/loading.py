@@ -5,6 +5,7 @@ from typing import Any
 
 from houghforest.detector import Detector
 from houghforest.errors import InputError, check_type
+from houghforest.field import instances  # noqa: F401 (a stage that only earlier files hold)
 from houghforest.pipeline.model import Model
 from houghforest.pipeline.semantic import SemanticModel
 from houghforest.segmenter import Segmenter

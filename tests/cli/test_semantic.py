@@ -56,7 +56,9 @@ def test_a_geotiff_gives_a_geotiff_and_the_area_of_each_class(run):
     pixels = np.array(Image.open("images/5.png")).clip(1)
     pixels[:, :20] = 0
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
-    with rasterio.open("land.tif", "w", "GTiff", 192, 144, 3, dtype="uint8", nodata=0, **place) as f:
+    with rasterio.open(
+        "land.tif", "w", "GTiff", 192, 144, 3, dtype="uint8", nodata=0, **place
+    ) as f:
         f.write(pixels.transpose(2, 0, 1))
     result = run("predict m.safetensors land.tif -o cover --measurements areas.csv")
     assert "m²" in result.out
@@ -94,9 +96,17 @@ def test_a_stopped_run_labels_only_what_is_left(run, monkeypatch):
 
 def test_a_cluster_writes_the_same_maps(run):
     distributed = pytest.importorskip("distributed")
-    line, local = "predict m.safetensors images/[56].png -o", {"host": "127.0.0.1", "protocol": "tcp"}
-    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None, **local) as cluster:
-        assert run(f"{line} far --scheduler {cluster.scheduler_address}").out == run(f"{line} near").out
+    line, local = (
+        "predict m.safetensors images/[56].png -o",
+        {"host": "127.0.0.1", "protocol": "tcp"},
+    )
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, dashboard_address=None, **local
+    ) as cluster:
+        assert (
+            run(f"{line} far --scheduler {cluster.scheduler_address}").out
+            == run(f"{line} near").out
+        )
     assert Path("far/6.png").read_bytes() == Path("near/6.png").read_bytes()
 
 

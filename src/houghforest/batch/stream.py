@@ -138,7 +138,7 @@ def findings(
         elif known:
             yield Finding(image, *known, task.source, resumed=True)
         elif outcome:
-            yield Finding(image, *outcome, task.source)
+            yield Finding(image, outcome.found, outcome.pixel_size, task.source)
             if journal:
                 journal.add(key, outcome)
         progress("Finding objects", place[image.path] + (image.frame is None), len(files))

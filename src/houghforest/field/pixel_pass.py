@@ -182,7 +182,7 @@ def _token_classifier(
         (kept,) = np.nonzero(shares.any(1))
         weights = thinned(shares[kept].sum(1), 2 * MOST_ROWS // len(grids), random)
         kept, weights = kept[weights > 0], weights[weights > 0]
-        targets = np.float32(shares[kept] / shares[kept].sum(1, keepdims=True))
+        targets = (shares[kept] / shares[kept].sum(1, keepdims=True)).astype(np.float32)
         own = tokens.reshape(-1, width)[kept].astype(np.float32)
         drawn.append((own, targets, weights, np.full(len(kept), fold)))
     if not drawn:

@@ -56,7 +56,7 @@ class Scene:
         self._zoom = np.tile(np.divide(size, grid.size), 2)
         pooled = hierarchy.parts.T @ opinion.belief / hierarchy.parts.sum(0)[:, None]
         under = cv2.resize(hierarchy.finest, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        belief = np.float32(pooled)[under]
+        belief = pooled.astype(np.float32)[under]
         figure = 2 * (1 - belief[..., BACKGROUND])
         self._planes = _summed(np.dstack([4 * resize(_contours(grid), size), figure]))
         self._beliefs = _summed(belief)
@@ -223,7 +223,7 @@ def _targets(xyxy: Floats, labels: ViewLabels, class_count: int) -> tuple[Floats
     one_hot = np.eye(class_count)
     own = one_hot[np.append(labels.class_id + 1, BACKGROUND)[nearest]]
     known = (overlap > WRONG) | (labels.ignored(xyxy) < 0.5)
-    return np.float32(right * own + (1 - right) * one_hot[BACKGROUND]), known
+    return (right * own + (1 - right) * one_hot[BACKGROUND]).astype(np.float32), known
 
 
 def _ridge(sums: Floats) -> Floats:

@@ -77,7 +77,7 @@ class WholeImage(Tiling):
             pairs = (classes[1:], classes[:-1]), (classes[:, 1:], classes[:, :-1])
             edges = np.concatenate([side[a != b] for a, b in pairs for side in (a, b)])
             perimeters = np.bincount(edges[edges != VOID], minlength=len(areas))
-            for own in np.flatnonzero(perimeters):
+            for own in np.flatnonzero(perimeters).tolist():
                 thickness.setdefault(own, []).append(2 * areas[own] / perimeters[own])
         thin = np.quantile([np.median(each) for each in thickness.values()] or 1e9, 0.25)
         return cls._showing(sizes, float(thin) / THICKNESS, 0)
