@@ -1,31 +1,29 @@
 """Prints the poster's tables beside ours: `python -m benchmarks.poster`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import product
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from statistics import fmean
-from unittest import mock
 
 import cyclopts
 import numpy as np
 
 from benchmarks import common
-from benchmarks.common import percent, print_table
+from benchmarks.common import percent, print_table, read_split
 from benchmarks.poster import costs, uiuc
-from benchmarks.poster.study import Study, fusions, scored
-from houghforest.forest import Growth
+from benchmarks.poster.oracles import ORACLES
+from benchmarks.poster.study import Curves, Study, Variant, curves_of
+from houghforest.pipeline.methods import GROUPINGS
 from houghforest.runtime import one_thread_each
-from houghforest.tiling.results import Candidates, TileResult
-from houghforest.voting.published.fusion import WEIGHTS
 from houghforest.voting.published.grouped import Grouping
-from houghforest.voting.published.independent import LeafMap, Patches
 
 METHODS = "independent", "grouped", "combined"
+HORSES = {"inria_horses": ("", "88.0"), "weizmann_horses": ("97.2", "94.3")}
+SCENES = *HORSES, "sysu_shape"
+STEPS = "as published", "not mirrored if one-sided", "prior on sizes", "blocks (the default)"
 
 # The poster's figures on ETHZ Shapes and VOCB3DO, as means over their classes.
-POSTER_AP = "82.9", "72.9", "", "87.4"
+POSTER_AP = "82.9", "72.9", "87.4"
 POSTER_RECALL = {
     (7, 5): "70.4 / 73.0",
     (7, 10): "79.2 / 81.0",
@@ -37,143 +35,173 @@ POSTER_RECALL = {
 POSTER_DEPTH = {False: ["13.2", "", ""], True: ["30.4", "28.7", "31.4"]}
 
 
-def _all_methods(study: Study) -> Callable[[LeafMap], dict[object, Candidates]]:
-    """The variants that `Study.detect` takes: the three methods, and `full` on top of them."""
+def _ap50(curves: Curves) -> float:
+    return fmean(curve.ap50 for curve in curves.values())
 
-    combined = study.combined()
-    head = study.box_head(combined)
 
-    def variants(leaf_map: LeafMap) -> dict[object, Candidates]:
-        found = fusions(combined, leaf_map)
-        result = TileResult(None, leaf_map.grid, found["combined"])
-        return found | {"full": head.refine(result, None, None)}
+def _recall(curves: Curves, fppi: float = 1) -> float:
+    return fmean(curve.recall_at(fppi) for curve in curves.values())
 
-    return variants
+
+def _as_published(study: Study, step: str) -> dict[object, Variant]:
+    combined = study.fitted(study.posters, fusion=True, size_prior=False)
+    variants = {"independent": Variant(study.independent), "combined": combined}
+    if step == STEPS[0]:
+        variants |= {name: combined._replace(oracle=oracle) for name, oracle in ORACLES.items()}
+    return {(step, name): variant for name, variant in variants.items()}
+
+
+@cache
+def _scenes(name: str, seed: int, features: str) -> dict[object, Curves]:
+    """The methods on one of `SCENES`. The first seed on classic features has the `STEPS` too."""
+    train, test = read_split(name, "train"), read_split(name, "test")
+    study, classic, scored = Study(train, seed, features), features == "classic", {}
+    variants = study.methods | ({"full": study.full()} if classic and name in HORSES else {})
+    if classic and seed == 0:
+        variants[STEPS[2], "combined"] = study.fitted(study.posters, fusion=True)
+        if study.training.symmetry.mirror:
+            variants |= _as_published(study, STEPS[0])
+        else:
+            variants |= _as_published(study, STEPS[1])
+            mirrored = Study(train, seed, features, mirror=True)
+            scored = mirrored.scored(test, _as_published(mirrored, STEPS[0]))
+    return scored | study.scored(test, variants)
+
+
+@cache
+def _cars(seed: int, features: str) -> dict[str, dict[object, tuple[float, float]]]:
+    """For each test and method, the recall at equal error and AP50."""
+    study = Study(read_split("uiuc_cars", "train"), seed, features)
+
+    def scores(split: str, truth: str, size: float | None) -> dict[object, tuple[float, float]]:
+        dataset = read_split("uiuc_cars", split)
+        windows = uiuc.read_windows(common.data_folder("uiuc_cars") / truth)
+        truths = [windows[int(Path(x.name).stem.split("-")[1])] for x in dataset]
+        return {
+            name: (uiuc.recall_at_equal_error(x, truths, not size), _ap50(curves_of(x, dataset)))
+            for name, x in study.detect(dataset, study.methods, size).items()
+        }
+
+    return {
+        "single scale": scores("test", "trueLocations.txt", np.sqrt(uiuc.WIDTH * uiuc.HEIGHT)),
+        "multi-scale": scores("test_scale", "trueLocations_Scale.txt", None),
+    }
 
 
 def cars(seeds: range, features: str) -> None:
-    tests = {
-        "single scale": ("test", "trueLocations.txt", np.sqrt(uiuc.WIDTH * uiuc.HEIGHT)),
-        "multi-scale": ("test_scale", "trueLocations_Scale.txt", None),
-    }
-    recalls = defaultdict(lambda: defaultdict(list))
-    for seed in seeds:
-        study = Study("uiuc_cars", seed, features)
-        variants = partial(fusions, study.combined())
-        for title, (split, truth, size) in tests.items():
-            dataset = common.read_split("uiuc_cars", split)
-            windows = uiuc.read_windows(common.data_folder("uiuc_cars") / truth)
-            truths = [windows[int(Path(x.name).stem.split("-")[1])] for x in dataset]
-            for method, found in study.detect(dataset, variants, size).items():
-                recalls[title][method].append(uiuc.recall_at_equal_error(found, truths, not size))
-    rows = ([title, *map(percent, row.values())] for title, row in recalls.items())
-    print_table(["uiuc_cars, recall at equal error", *METHODS], rows)
+    runs = [_cars(seed, features) for seed in seeds]
+    rows = (
+        [test, measure, *(percent(run[test][method][i] for run in runs) for method in METHODS)]
+        for test in runs[0]
+        for i, measure in enumerate(["recall at equal error", "AP50"])
+    )
+    print_table(["uiuc_cars", "measure", *METHODS], rows)
 
 
 def horses(seeds: range, features: str) -> None:
-    def rows(name: str, published: tuple[str, str]) -> Iterator[list[str]]:
-        dataset, runs = common.read_split(name, "test"), defaultdict(list)
-        for seed in seeds:
-            study = Study(name, seed, features)
-            for method, found in study.detect(dataset, _all_methods(study)).items():
-                runs[method] += scored(found, dataset).values()
-        yield [name, "AP50", *(percent(x.ap50 for x in run) for run in runs.values()), published[0]]
-        recalls = (percent(x.recall_at(1) for x in run) for run in runs.values())
-        yield [name, "recall at 1 fppi", *recalls, published[1]]
+    methods = (*METHODS, "full") if features == "classic" else METHODS
+    measures = {"AP50": _ap50, "recall at 1 fppi": _recall}
 
-    table = [*rows("inria_horses", ("", "88.0")), *rows("weizmann_horses", ("97.2", "94.3"))]
-    print_table(["set", "measure", *METHODS, "full", "poster, combined"], table)
+    def rows() -> Iterator[list[str]]:
+        for name, published in HORSES.items():
+            runs = [_scenes(name, seed, features) for seed in seeds]
+            for (title, measure), poster in zip(measures.items(), published, strict=True):
+                yield [
+                    name,
+                    title,
+                    *(percent(measure(x[k]) for x in runs) for k in methods),
+                    poster,
+                ]
+
+    print_table(["set", "measure", *methods, "poster, combined"], rows())
 
 
 def shapes(seeds: range, features: str) -> None:
-    dataset, runs, weights = common.read_split("sysu_shape", "test"), [], []
-    for seed in seeds:
-        study = Study("sysu_shape", seed, features)
-        combined = study.combined()
-        found = study.detect(dataset, partial(fusions, combined, weights=WEIGHTS[1:-1]))
-        curves = {name: scored(each, dataset) for name, each in found.items()}
-        aps = np.array([[each[name].ap50 for name in study.classes] for each in curves.values()])
-        runs.append([*aps[:3], np.delete(aps, 2, axis=0).max(0)])
-        weights.append(combined.weights)
-    by_class, chosen = np.transpose(runs), np.transpose(weights)
+    runs = [_scenes("sysu_shape", seed, features) for seed in seeds]
     rows = [
-        [name, *map(percent, aps), ", ".join(map(str, own))]
-        for name, aps, own in zip(study.classes, by_class, chosen, strict=True)
+        [name, *(percent(run[method][name].ap50 for run in runs) for method in METHODS)]
+        for name in runs[0]["combined"]
     ]
-    rows += [["mean", *map(percent, by_class.mean(0)), ""], ["poster, ETHZ", *POSTER_AP, ""]]
+    rows.append(["mean", *(percent(_ap50(run[method]) for run in runs) for method in METHODS)])
+    print_table(["sysu_shape, AP50", *METHODS], [*rows, ["poster, ETHZ", *POSTER_AP]])
+
+
+def gains(seeds: range, features: str) -> None:
+    """Of `combined` over `independent`. That on uiuc_cars is the mean of its two tests."""
+
+    def on_each_set(seed: int) -> list[float]:
+        tests, runs = _cars(seed, features).values(), [_scenes(x, seed, features) for x in SCENES]
+        on_cars = fmean(test["combined"][1] - test["independent"][1] for test in tests)
+        return [on_cars, *(_ap50(run["combined"]) - _ap50(run["independent"]) for run in runs)]
+
+    table = np.array([on_each_set(seed) for seed in seeds])
+    row = ["gain in AP50", *map(percent, table.T), percent(table.mean(1))]
+    print_table(["", "uiuc_cars", *SCENES, "mean"], [row])
+
+
+def departures(seeds: range, features: str) -> None:
+    """From the first seed on classic channels: each step away from the poster, and the oracles."""
+    runs = [_scenes(name, 0, "classic") for name in SCENES]
+
+    def column(run: dict[object, Curves]) -> Iterator[str]:
+        """A step that changes nothing for a method or a set repeats the figure before it."""
+        run = run | {(STEPS[2], "independent"): run["independent"]}
+        run[STEPS[3], "combined"] = run["combined"]
+        pair: list[Curves] = [{}, {}]
+        for step in STEPS:
+            pair = [run.get((step, x), last) for x, last in zip(METHODS[::2], pair, strict=True)]
+            yield " / ".join(percent([_ap50(curves)]) for curves in pair)
+
     print_table(
-        ["sysu_shape, AP50", *METHODS, "best weight for the test", "held-back weights"], rows
+        ["AP50, independent / combined", *SCENES], zip(STEPS, *map(column, runs), strict=True)
     )
+    rows = (
+        [name, *(percent([_ap50(run[STEPS[0], name])]) for run in runs)]
+        for name in ["combined", *ORACLES]
+    )
+    print_table(["AP50, as published", *SCENES], rows)
 
 
 def groups(seeds: range, features: str) -> None:
-    """The grouped forest alone, from the first seed."""
-    study, dataset = (
-        Study("sysu_shape", seeds[0], features),
-        common.read_split("sysu_shape", "test"),
-    )
-    usual = study.grouping
+    """The poster's grouped forest alone, from the first seed, on every second test image."""
+    study, usual = Study(read_split("sysu_shape", "train"), 0, features), GROUPINGS[features]
     settings = [Grouping(*pair) for pair in POSTER_RECALL]
-    settings += [usual, Grouping(usual.window, usual.depth, False), Grouping(7, 10, False)]
-    finders = {grouping: study.grouped(grouping) for grouping in settings}
-    found = study.detect(
-        dataset, lambda leaf_map: {k: x.candidates(leaf_map) for k, x in finders.items()}
-    )
+    settings += [usual, Grouping(usual.window, usual.depth, oblique=False)]
+    variants: dict[object, Variant] = {x: Variant(study.grouped(x.reader)) for x in settings}
+    scored = study.scored(read_split("sysu_shape", "test")[::2], variants)
 
     def row(grouping: Grouping) -> list[object]:
-        curves, pair = scored(found[grouping], dataset).values(), (grouping.window, grouping.depth)
-        recalls = (percent([fmean(x.recall_at(fppi) for x in curves)]) for fppi in (0.3, 0.4))
-        tests, ap50 = (
-            "oblique" if grouping.oblique else "axis-aligned",
-            fmean(x.ap50 for x in curves),
-        )
-        poster = POSTER_RECALL.get(pair, "") if grouping.oblique else ""
-        return [*pair, tests, percent([ap50]), " / ".join(recalls), poster]
+        curves, pair = scored[grouping], (grouping.window, grouping.depth)
+        recalls = " / ".join(percent([_recall(curves, fppi)]) for fppi in (0.3, 0.4))
+        tests = "oblique" if grouping.oblique else "axis-aligned"
+        return [*pair, tests, percent([_ap50(curves)]), recalls, POSTER_RECALL.get(pair, "")]
 
     header = ["window", "depth", "tests", "AP50", "recall at 0.3 / 0.4 fppi", "poster, ETHZ"]
-    print_table(header, map(row, finders))
+    print_table(header, map(row, settings))
 
 
 def depth(seeds: range, features: str) -> None:
-    dataset, runs = common.read_split("peach_rgbd", "test"), defaultdict(lambda: defaultdict(list))
-    for use_depth, seed in product((False, True), seeds):
-        study = Study("peach_rgbd", seed, features, use_depth)
-        combined = study.combined()
-        for method, found in study.detect(dataset, partial(fusions, combined)).items():
-            runs[use_depth][method] += [x.voc_ap for x in scored(found, dataset).values()]
-    rows = []
-    for use_depth, title in enumerate(["RGB", "RGB-D"]):
-        rows.append([f"peach_rgbd, {title}", *map(percent, runs[use_depth].values())])
-        rows.append([f"poster, VOCB3DO, {title}", *POSTER_DEPTH[use_depth]])
-    print_table(["VOC AP", *METHODS], rows)
+    train, test = read_split("peach_rgbd", "train"), read_split("peach_rgbd", "test")
+
+    def rows() -> Iterator[list[str]]:
+        for use_depth, title in (False, "RGB"), (True, "RGB-D"):
+            studies = (Study(train, seed, features, use_depth=use_depth) for seed in seeds)
+            runs = [study.scored(test, study.methods) for study in studies]
+            aps = (percent(x.voc_ap for run in runs for x in run[k].values()) for k in METHODS)
+            yield [f"peach_rgbd, {title}", *aps]
+            yield [f"poster, VOCB3DO, {title}", *POSTER_DEPTH[use_depth]]
+
+    print_table(["VOC AP", *METHODS], rows())
 
 
 def cost(seeds: range, features: str) -> None:
     """On classic channels, whatever `features` says: the published times are for those."""
-    study = Study("inria_horses", seeds[0])
+    study = Study(read_split("inria_horses", "train"), 0, "classic")
     header = ["work", "CPU time", "memory", "published, and our speed-up"]
     print_table(header, costs.rows(study, "inria_horses"))
 
 
-def search(seeds: range, features: str) -> None:
-    """Racing a few tests on samples of a node, against trying 2,000 on all of its patches."""
-    dataset, everything = common.read_split("inria_horses", "test"), costs.PATCHES
-    exhaustive = Growth(Patches.growth.depth, Patches.growth.leaf, 2000, everything, everything)
-
-    def row(title: str, growth: Growth) -> list[str]:
-        with mock.patch.object(Patches, "growth", growth):
-            study, seconds = common.timed(lambda: Study("inria_horses", seeds[0]))
-        found = study.detect(
-            dataset, lambda leaf_map: {title: study.independent.candidates(leaf_map)}
-        )
-        (curve,) = scored(found[title], dataset).values()
-        return [title, percent([curve.ap50]), percent([curve.recall_at(1)]), f"{seconds:.0f} s"]
-
-    rows = row("raced", Patches.growth), row("every test on every patch", exhaustive)
-    print_table(["inria_horses, independent", "AP50", "recall at 1 fppi", "training"], rows)
-
-
-PARTS = {part.__name__: part for part in (shapes, groups, horses, cars, depth, cost, search)}
+PARTS = {x.__name__: x for x in (cars, horses, shapes, gains, departures, depth, groups, cost)}
 
 
 def main(*, parts: common.Names = tuple(PARTS), seeds: int = 3, features: str = "classic") -> None:

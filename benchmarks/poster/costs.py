@@ -25,7 +25,7 @@ def rows(study: Study, name: str) -> Iterator[list[str]]:
         f"{megabytes:.0f} MB for the forest, and {held:.0f} MB of channels",
         f"312 s, 1.0 GB; C++ {GALL_GROWTH} s ({GALL_GROWTH * trees / seconds:.0f}x)",
     ]
-    seconds, megabytes = _cost(study.grouped)
+    seconds, megabytes = _cost(lambda: study.grouped(study.reader))
     yield [
         "grow a grouped tree",
         f"{seconds / trees:.2f} s",
@@ -33,7 +33,7 @@ def rows(study: Study, name: str) -> Iterator[list[str]]:
         "187 s, 480 MB",
     ]
 
-    cells, grouped = [side // study.tiling.cell for side in IMAGE], study.grouped()
+    cells, grouped = [side // study.tiling.cell for side in IMAGE], study.grouped(study.reader)
     samples, intensity = (
         common.read_split(name, "test")[:: 240 // IMAGES],
         study.training.images.intensity,

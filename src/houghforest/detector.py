@@ -52,7 +52,7 @@ class Detector(Estimator[Model]):
         use_depth: Learn from the depth maps, where the images have them.
         object_size: The least and greatest size to search for, as roots of areas in pixels. By
             default the training boxes decide.
-        window: For the grouped forest, the cells along the side of a group.
+        window: Group leaves as published, in one window with this many cells along its side.
         leaf_depth: For the grouped forest, the depth at which the first trees are cut.
         oblique: False makes each test of the grouped forest read one tree alone.
         weights: A folder with the networks' weights, to use in place of the download.

@@ -8,8 +8,11 @@ import pytest
 
 import houghforest as hf
 from houghforest.data import Raster, boxes
+from houghforest.heads.classifier import Classifier
+from houghforest.heads.refiner import EdgeMaps
 from houghforest.pipeline.efforts import EFFORTS
 from houghforest.storage import file
+from houghforest.voting.published.fusion import CROP_WEIGHT
 
 METHODS = "independent", "grouped", "combined", "full"
 
@@ -79,6 +82,8 @@ def test_crops_of_objects_teach_no_refinement(scenes):
     images += [sample.read().pixels for sample in scenes(3, 5, objects=(0, 0))]
     with pytest.warns(hf.InputWarning, match="fill their images"):
         model = hf.Detector(features="classic", effort="fast").fit(images, [*labels, [], [], []])
+    assert model.describe()["fusion_weights"].popitem()[1] == CROP_WEIGHT
+    assert model.model.proposer.level_gain == 1
     sample = scenes(1, 1, classes=("disc",), side=(40, 42))[0]
     found = model.predict(sample.read(), confidence=0)[: len(sample.objects)]
     assert boxes.iou(sample.objects.xyxy, found.xyxy).max(1).min() > 0.5
@@ -94,6 +99,53 @@ def test_a_stated_object_size_reaches_further(trained, scenes, features):
     huge = scenes(3, seed=2, size=(480, 360), objects=(2, 2), side=(120, 140))
     method = "full" if features == "dinov2" else "independent"
     assert ap50(trained(method, features, object_size=(110, 150)), huge) > 0.7
+
+
+def with_small_lookalikes(scenes, count, seed):
+    """Large discs are objects, and the small ones beside them are not."""
+    large = scenes(count, seed, classes=("disc",), objects=(1, 1), side=(56, 60), size=(96, 96))
+    small = scenes(count, seed + 9, classes=("disc",), objects=(1, 1), side=(30, 32), size=(96, 96))
+
+    def joined(one, other):
+        pixels = np.hstack([one.read().pixels, other.read().pixels])
+        objects = replace(one.objects, size=(192, 96), outlines=None)
+        return replace(one, read=partial(Raster, pixels, name=one.name), objects=objects)
+
+    return replace(large, samples=list(map(joined, large, small)))
+
+
+def test_the_prior_on_sizes_is_learned_only_where_small_clutter_calls_for_it(trained, scenes):
+    train, test = with_small_lookalikes(scenes, 9, 0), with_small_lookalikes(scenes, 6, 1)
+    model = hf.Detector("independent", "classic", effort="fast").fit(train)
+    proposer = model.model.proposer
+    flat = hf.Detector.of(replace(model.model, proposer=replace(proposer, level_gain=1.0)))
+    assert proposer.level_gain > 1
+    assert ap50(model, test) > 0.9
+    image = test[0].read()
+    assert model.predict(image).confidence[0] > flat.predict(image, confidence=0).confidence[0]
+    stated = trained("independent", "classic", object_size=(110, 150))
+    assert stated.model.proposer.level_gain == 1
+
+
+def test_a_head_that_ruins_boxes_out_of_fold_is_not_used(scenes, monkeypatch):
+    monkeypatch.setattr(EdgeMaps, "moved", lambda _, xyxy: xyxy + 4)
+    monkeypatch.setattr(Classifier, "__call__", lambda _, rows, folds=None: rows[:, :3] % 1)
+    combined, full = (
+        hf.Detector(method, "classic", effort="fast").fit(scenes(4)) for method in METHODS[2:]
+    )
+    image = scenes(1, seed=1)[0].read()
+    expected, found = (model.predict(image, confidence=0) for model in (combined, full))
+    assert np.array_equal(found.xyxy, expected.xyxy)
+    assert found.confidence == pytest.approx(expected.confidence)
+
+
+def test_a_file_whose_blocks_read_past_their_basis_is_refused(trained, tmp_path):
+    trained("combined", "classic").save(tmp_path / "good")
+    model = hf.load(tmp_path / "good").model
+    model.proposer.second.reader.merged[0] = 999
+    file.write(tmp_path / "bad", model)
+    with pytest.raises(hf.InputError, match="blocks do not fit"):
+        hf.load(tmp_path / "bad")
 
 
 def test_tiles_find_what_one_tile_finds(trained, scenes):
@@ -120,7 +172,9 @@ def test_the_settings_of_the_grouped_forest_are_used_and_described(trained):
     assert model.describe()["grouping"] == {"window": 7, "depth": 3, "oblique": False}
     assert second.reader.merged.max() == 2**3 - 1
     assert np.count_nonzero(second.forest.weights, axis=1).max() == 1
-    assert set(trained("combined", "classic").describe()["fusion_weights"]) == {"disc", "square"}
+    usual = trained("combined", "classic").describe()
+    assert set(usual["fusion_weights"]) == {"disc", "square"}
+    assert usual["grouping"]["blocks"] == 9
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,20 @@ def test_mirrors_and_turns_are_used_only_where_they_are_harmless(data, choice, e
     assert learn_symmetry(*data, choice) == expected
 
 
+@pytest.mark.parametrize(
+    ("data", "choice", "expected"),
+    [
+        (letters("bb", ["b"]), None, (False, False)),
+        (letters("bb", ["b"]), True, (True, False)),
+        (letters("bd", ["letter"]), None, (True, False)),
+        ((*(x[:6] for x in letters("bb", ["b"])[:3]), ["too few to tell"]), None, (True, False)),
+        (letters("bb", ["b"], turned=True), None, (True, True)),
+    ],
+)
+def test_upright_objects_that_all_face_one_way_can_keep_facing_it(data, choice, expected):
+    assert learn_symmetry(*data, choice, keep_facing=True) == expected
+
+
 def test_boxes_that_lie_one_way_are_not_turned(scenes):
     squares = [sample.objects for sample in scenes(4)]
     assert not lie_one_way(squares)

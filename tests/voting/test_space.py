@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from houghforest.data import boxes
-from houghforest.training.labels import ViewLabels
 from houghforest.voting.cells import Cells, Tree
 from houghforest.voting.leaves import ABSENT, mean_votes
 from houghforest.voting.published.codebook import AREA_POWER, Codebook, LeafVotes, Voters
-from houghforest.voting.published.fusion import Peaks, choose_weights, fuse
+from houghforest.voting.published.fusion import USUAL_WEIGHT, WEIGHTS, choose_weights, fuse
 from houghforest.voting.published.space import Shapes, smooth
 
 SQUARE_AND_WIDE = Shapes(np.array([16.0]), np.array([0, 0]), np.array([0, np.log(4)]))
@@ -66,21 +65,9 @@ def test_fusion_is_a_weighted_geometric_mean():
         assert fuse(one, two, weight) == pytest.approx(fused)
 
 
-def test_each_class_leans_on_the_forest_that_tells_its_objects_from_clutter():
-    random, found, labels = np.random.default_rng(0), [], []
-    xyxy, classes = (
-        boxes.as_boxes([[x, 0, x + 5, 5] for x in (0, 10, 20, 30)]),
-        np.array([0, 1] * 2),
-    )
-    for image in range(200):
-        telling = np.exp(random.normal([1, 1, 0, 0], 0.4))
-        blind = np.exp(random.normal(0, 1, 4))
-        spaces = np.where(classes, blind, telling), np.where(classes, telling, blind)
-        found.append(Peaks(xyxy, classes, *spaces))
-        sources = 2 * image + np.arange(2)
-        labels.append(
-            ViewLabels(xyxy[:2], classes[:2], sources, boxes.as_boxes(), np.zeros((1, 1)))
-        )
-    first, second = choose_weights(found, labels, 2)
-    assert first <= 0.2
-    assert second >= 0.8
+def test_a_class_takes_its_own_best_weight_unless_it_has_few_objects():
+    best = np.array([0.1, 0.9, 0.0])
+    precisions = 0.9 - 0.5 * np.abs(WEIGHTS[:, None] - best)
+    common, other, rare = choose_weights(precisions, np.array([200, 200, 1]))
+    assert (common, other) == (0.1, 0.9)
+    assert rare == pytest.approx(USUAL_WEIGHT, abs=0.11)

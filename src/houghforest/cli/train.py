@@ -66,7 +66,7 @@ def train(
     object_size
         MIN MAX: the sizes to search for, as roots of areas in pixels. By default, from the boxes.
     window
-        For the grouped forest, the cells along the side of a group.
+        Group leaves as published, in one window with this many cells along its side.
     leaf_depth
         For the grouped forest, the depth at which the first trees are cut.
     oblique

@@ -26,6 +26,7 @@ from houghforest.networks.dinov2 import PATCH, Backbone
 from houghforest.networks.resnet import ResNet
 from houghforest.networks.weights import BASE, RELEASES
 from houghforest.pipeline.efforts import EFFORTS, TAUGHT, Effort
+from houghforest.pipeline.weighed_head import WeighedHead
 from houghforest.regions.features import RegionFeatures
 from houghforest.runtime import Runtime
 from houghforest.settings import Settings
@@ -39,6 +40,7 @@ from houghforest.tiling.whole import LONG_SIDE, WholeImage
 from houghforest.training.training_set import OutOfFold, TrainingSet
 from houghforest.training.views import Budget
 from houghforest.voting.hough_forest import HoughForest
+from houghforest.voting.published.blocks import BlockReader
 from houghforest.voting.published.grouped import Grouping
 from houghforest.voting.published.hough_spaces import PublishedForests
 from houghforest.voting.published.independent import Patches, Tokens
@@ -144,6 +146,7 @@ def _voting(settings: Settings, effort: Effort | None = None, cell: int = PATCH)
     tokens = partial(TokenFeatures.train, backbone=backbone, larger=larger)
     default = partial(HoughForest.train, trees=effort.trees, search=effort.search)
     full = settings.method == "full"
+    head: Callable[..., tuple[Head, OutOfFold]] = WeighedHead.train if classic else BoxHead.train
     regions = effort.regions if settings.is_default else 0
     return Method(
         networks=[] if classic else [backbone],
@@ -153,7 +156,7 @@ def _voting(settings: Settings, effort: Effort | None = None, cell: int = PATCH)
             ClassicFeatures.train if classic else tokens, use_depth=settings.use_depth
         ),
         proposer=default if settings.is_default else _published(settings),
-        heads=[partial(BoxHead.train, steps=effort.steps)] if full else [],
+        heads=[partial(head, steps=effort.steps)] if full else [],
         suppression=Suppression(),
         # The levels of a pyramid cover all the sizes.
         zoom_pixels=effort.zoom_tokens * PATCH**2 if full and isinstance(layout, Resolution) else 0,
@@ -169,12 +172,16 @@ def _published(settings: Settings) -> TrainProposer:
     (trees, factor), usual = EFFORTS[settings.effort].published, GROUPINGS[settings.features]
     window, depth = settings.window or usual.window, settings.leaf_depth or usual.depth
     questions = Patches if settings.features == "classic" else Tokens
+    # Blocks read all the trees, and one on tokens knows its training images even at its top.
+    as_published = (
+        questions is Tokens or settings.window or settings.leaf_depth or not settings.oblique
+    )
+    reader = Grouping(window, depth, settings.oblique).reader if as_published else BlockReader.learn
     return partial(
         PublishedForests.train,
         questions=questions(int(questions.samples * factor)),
         trees=trees,
-        grouping=None
-        if settings.method == "independent"
-        else Grouping(window, depth, settings.oblique),
+        reader=None if settings.method == "independent" else reader,
         weight={"independent": 0.0, "grouped": 1.0}.get(settings.method),
+        size_prior=not settings.object_size,
     )

@@ -142,12 +142,12 @@ class TrainingImages:
         sources = map(np.arange, starts[:-1], starts[1:])
         return list(map(ImageLabels, self.objects, sources, ignored, folds))
 
-    def symmetry(self, mirror: bool | None) -> Symmetry:
-        """`mirror` is the user's choice."""
+    def symmetry(self, mirror: bool | None, keep_facing: bool = False) -> Symmetry:
+        """See `learn_symmetry`."""
         _, _, pictures, classes, _ = zip(*self.surveys, strict=True)
         images = np.repeat(np.arange(len(classes)), list(map(len, classes)))
         seen = np.vstack(pictures), np.searchsorted(self.class_ids, np.hstack(classes)), images
-        return learn_symmetry(*seen, self.classes, mirror, lie_one_way(self.objects))
+        return learn_symmetry(*seen, self.classes, mirror, lie_one_way(self.objects), keep_facing)
 
     def record(self, symmetry: Symmetry) -> TrainingRecord:
         sizes, count = {(min(x.size), max(x.size)) for x in self.objects}, self.by_user

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from houghforest.data import Detections, Raster, boxes
-from houghforest.data.arrays import Floats, Ints
+from houghforest.data.arrays import Bools, Floats, Ints
 from houghforest.tiling.views import resize
 
 THUMBNAIL = 32
@@ -16,6 +16,10 @@ LEAST_OBJECTS = 12
 
 UPRIGHT = 0.68
 """The data has an "up" if this share of objects match the others better upright than on a side."""
+
+FACING, BEYOND_CHANCE = 0.7, 3
+"""Objects face one way if this share match the others better unmirrored, and that is this many
+deviations more than tosses of a coin would give."""
 
 ASKEW = 0.2
 """It also has one if the mean logarithm of its boxes' aspects is this far from 0."""
@@ -66,10 +70,12 @@ def learn_symmetry(
     names: Sequence[str],
     mirror: bool | None,
     one_way: bool = False,
+    keep_facing: bool = False,
 ) -> Symmetry:
     """Compare each object, mirrored and turned, with the others.
 
-    `mirror` is the user's choice, and `one_way` what `lie_one_way` says of the boxes.
+    `mirror` is the user's choice, and `one_way` what `lie_one_way` says of the boxes. With
+    `keep_facing`, upright objects that all face one way are not mirrored.
     """
     described = _describe(pictures)
     own = classes[:, None] == np.arange(len(names))
@@ -81,16 +87,25 @@ def learn_symmetry(
         similarity = _describe(changed) @ described.T - 9 * related
         return np.stack([similarity[:, members].max(1, initial=-9) for members in own.T], axis=1)
 
-    plain = likeness(pictures)
+    plain, mirrored = likeness(pictures), likeness(pictures[..., ::-1])
+    keep_facing &= mirror is None
     if mirror is None:
-        mirrored = likeness(pictures[..., ::-1])
         mirror = not (named_by_side(names) or _swaps_classes(plain, mirrored, classes))
     turned = [likeness(np.rot90(pictures, quarters, (1, 2))) for quarters in (1, 2)]
     comparable = own & (plain > -2)
     upright = (plain > turned[0] + 1e-4)[comparable]
     swaps = any(_swaps_classes(plain, other, classes) for other in turned)
     turn = len(upright) >= LEAST_OBJECTS and upright.mean() < UPRIGHT and not swaps
-    return Symmetry(mirror, bool(mirror and turn and not one_way))
+    turn = bool(mirror and turn and not one_way)
+    if keep_facing and not turn and _face_one_way((plain > mirrored + 1e-4)[comparable]):
+        return AS_THEY_ARE
+    return Symmetry(mirror, turn)
+
+
+def _face_one_way(unmirrored: Bools) -> bool:
+    """From whether each object matches the others better as it is than mirrored."""
+    count, chance = len(unmirrored), len(unmirrored) / 2
+    return bool(unmirrored.sum() > max(FACING * count, chance + BEYOND_CHANCE * count**0.5 / 2))
 
 
 def named_by_side(names: Sequence[str]) -> bool:

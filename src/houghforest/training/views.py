@@ -43,7 +43,7 @@ def plan_views(
         return TrainingSet(images, tiling, tiles, (), images.symmetry(mirror)._replace(turn=False))
     cells = [tile.size[0] * tile.size[1] for _, tile in tiles]
     extra_cells = np.clip(budget.extra_share * sum(cells), *budget.extra_cells)
-    symmetry = images.symmetry(mirror)
+    symmetry = images.symmetry(mirror, keep_facing=isinstance(tiling, Pyramid))
     if isinstance(tiling, Pyramid):
         extra = crops(images.objects, tiling, symmetry, extra_cells, random)
     else:

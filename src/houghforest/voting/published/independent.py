@@ -117,17 +117,18 @@ class LeafMap(NamedTuple):
     @classmethod
     def of(cls, grid: Grid, leaves: Ints, folds: Ints | None, book: Codebook) -> "LeafMap":
         folds = np.full(len(leaves), NO_FOLD) if folds is None else folds.ravel()
-        votes = mean_votes(book.means, _unseen(leaves, folds))
+        votes = mean_votes(book.means, unseen(leaves, folds))
         votes.keep_to(grid.valid)
         return cls(grid, leaves, folds, votes)
 
     def voters(self) -> Voters:
         cells = np.flatnonzero(self.votes.presence > SURE_BACKGROUND)
-        leaves = _unseen(self.leaves[cells], self.folds[cells])
+        leaves = unseen(self.leaves[cells], self.folds[cells])
         return Voters(cell_centres(self.grid.size)[cells], leaves, 1, SPREAD)
 
 
-def _unseen(leaves: Ints, folds: Ints) -> Ints:
+def unseen(leaves: Ints, folds: Ints) -> Ints:
+    """`ABSENT` in place of the leaves of those trees that have seen a row's fold."""
     if (folds == NO_FOLD).all():
         return leaves
     speaks = (np.arange(leaves.shape[1]) % FOLDS == folds[:, None]) | (folds[:, None] == NO_FOLD)
