@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from houghforest.data import boxes
-from houghforest.data.arrays import Bools, Floats
+from houghforest.data.arrays import Bools, Floats, normalised
 from houghforest.learned_regions.windows import groups
 from houghforest.masks.outliner import best_tiles
 from houghforest.tiling.results import TileResult
@@ -42,9 +42,9 @@ class Cells(NamedTuple):
     def of(cls, result: TileResult, probe: Floats | None = None) -> "Cells":
         tile, grid, _ = result
         tokens = grid.features.reshape(grid.valid.size, -1)
-        whole = np.c_[_unit(tokens), np.ones(len(tokens), np.float32)]
+        whole = np.c_[normalised(tokens), np.ones(len(tokens), np.float32)]
         votes = tile.to_image(result.votes.xyxy(grid.size)).astype(np.float32)
-        halves = _unit(tokens[:, :LEADING]), whole if probe is None else whole @ probe
+        halves = normalised(tokens[:, :LEADING]), whole if probe is None else whole @ probe
         return cls(tile, result.votes.presence, votes, *(x.astype(np.float16) for x in halves))
 
     def voters(self, least: float) -> Floats:
@@ -84,7 +84,7 @@ def read(
         "votes": _mean(agreement, masks) / (_mean(presence, masks) + 0.01),
         "votes around": _mean(agreement, rings),
         "alike": np.linalg.norm(inner, axis=1),
-        "like around": (_unit(inner) * _unit(outer)).sum(1),
+        "like around": (normalised(inner) * normalised(outer)).sum(1),
     }
     edges = [_mean(presence[side], masks[side]) for side in strips(3)]
     return cues, np.stack(edges, 1), classes
@@ -104,7 +104,3 @@ def _averaging(masks: Bools, columns: Floats, count: int) -> "scipy.sparse.csr_a
 
 def _mean(values: Floats, masks: Bools) -> Floats:
     return (values * masks).sum((1, 2)) / masks.sum((1, 2)).clip(1)
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
