@@ -25,9 +25,6 @@ from houghforest.networks.weights import SMALL
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
 GROWTH = Growth(depth=15, leaf=20)
-YOLO_SECONDS, REFERENCE_FOREST_SECONDS = 0.071, 10.5
-"""YOLO is not installed, for its licence. These two were measured together on another machine."""
-
 TOKEN_GRID = 32, 24
 TRAIN_SETS = ("pennfudan", "bccd")
 
@@ -125,21 +122,18 @@ def mean_cosine(*grids: np.ndarray) -> float:
 
 
 def predict(limit: int) -> Iterator[Row]:
-    """The default against its own backbone, and `fast` against YOLO."""
+    """The default against its own backbone. `benchmarks.yolo` compares with another detector."""
     test = common.read_split("pennfudan", "test")
     train, rasters = common.read_split("pennfudan", "train")[:limit], [x.read() for x in test[:20]]
 
     def each(model: hf.Detector) -> float:
         return fastest(lambda: list(model.predict_many(rasters, scale=1)), 2) / len(rasters)
 
-    default, fast = (hf.Detector(effort=x).fit(train).on_threads(1) for x in ("balanced", "fast"))
+    default = hf.Detector().fit(train).on_threads(1)
     whole = each(default)
     with mock.patch.object(Network, "_run", once_for_each_image(Network._run)):
         rest = each(default)
     yield "`predict` without the backbone", rest, "the backbone", whole - rest, "an image"
-    yolo = YOLO_SECONDS * reference_forest()[1] / REFERENCE_FOREST_SECONDS
-    remark = f"AP50 {100 * hf.evaluate(fast, test).ap50:.1f}; the peer's time is scaled"
-    yield "`predict --effort fast`", each(fast), "YOLO11n at 640", yolo, remark
 
 
 def once_for_each_image(run: Callable) -> Callable:

@@ -13,8 +13,9 @@ IMAGE_SHARE = 0.35
 
 def draw_heat_map(raster: Raster, heights: Floats) -> Array:
     """A map of votes over the image in grey, at the map's size. Its peak is the hottest colour."""
-    heat = heights / (heights.max() or 1)
-    colours = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    heat = (heights * (255 / (heights.max() or 1))).astype(np.uint8)
+    colours = cv2.cvtColor(cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
     rgb = at_zoom(raster, heights.shape[1] / raster.size[0])
-    grey = cv2.resize(rgb, heights.shape[::-1], interpolation=cv2.INTER_AREA).mean(2)
-    return (colours + (IMAGE_SHARE * grey * (1 - heat))[..., None]).clip(0, 255).astype(np.uint8)
+    rgb = cv2.resize(rgb, heights.shape[::-1], interpolation=cv2.INTER_AREA)
+    grey = cv2.multiply(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), ~heat, scale=IMAGE_SHARE / 255)
+    return cv2.add(colours, cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))

@@ -39,7 +39,10 @@ class ValueRange(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> "ValueRange":
         """The summary of `(n, bands)` values. One band is repeated as red, green and blue."""
-        ends = np.quantile(values, [_TAIL, 1 - _TAIL], axis=0, method="nearest").astype(float)
+        # Sorting rows of floats is several times quicker than `quantile`, and every image pays.
+        ranked = np.sort(values.T.astype(np.promote_types(values.dtype, np.float32), order="C"))
+        places = np.rint((len(values) - 1) * np.array([_TAIL, 1 - _TAIL])).astype(int)
+        ends = ranked[:, places].T.astype(float)
         ends = ends if ends.shape[1] > 1 else ends.repeat(3, 1)
         some = values[:: max(1, len(values) // 9973)].astype(float)
         levels, widened_to = np.unique(some), None
