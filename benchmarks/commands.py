@@ -49,7 +49,10 @@ def commands(folder: Path, model: Path, inputs: dict[str, Path]) -> Iterator[tup
         yield f"votes, {name}", ["votes", *drawn]
     yield f"count, {counted}", ["count", model, many]
     yield f"suggest, {counted}", ["suggest", model, many, "-n", 2]
-    yield f"evaluate --report, {counted}", ["evaluate", model, labels, "--report", folder / "a.html"]
+    yield (
+        f"evaluate --report, {counted}",
+        ["evaluate", model, labels, "--report", folder / "a.html"],
+    )
 
 
 def calls(folder: Path, path: Path, inputs: dict[str, Path]) -> Iterator[tuple[str, Callable]]:
