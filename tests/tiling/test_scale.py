@@ -23,19 +23,13 @@ def test_small_objects_get_cells_and_large_ones_save_them():
 
 
 @pytest.mark.parametrize(
-    ("size", "side", "step", "cell"),
-    [
-        (600, 48, 15.5, 14),
-        (600, 36, 14, 14),
-        (900, 48, 19.2, 14),
-        (200, 11, 5, 14),
-        (1000, 16, 7.1, 7),
-    ],
-    ids=["ample", "own pixels", "dear", "enlarged", "shared"],
+    ("size", "side", "cell"),
+    [(2000, 40, 14), (200, 11, 14), (400, 14, 10), (1000, 16, 7)],
+    ids=["not enlarged", "cheap", "dear", "very dear"],
 )
-def test_small_objects_are_seen_as_finely_as_is_cheap(size, side, step, cell):
-    scale = Scale.learn([image((size, size), side)], Resolution(600, 2.2, 8.5, 3.1, 2200), 14)
-    assert (scale.step, scale.cell) == (pytest.approx(step, rel=0.07), cell)
+def test_cells_share_tokens_only_where_enlarging_is_dear(size, side, cell):
+    scale = Scale.learn([image((size, size), side)], RESOLUTION._replace(dear_cells=2200), 14)
+    assert (scale.step, scale.cell) == (learn(image((size, size), side)).step, cell)
 
 
 def test_scale_follows_the_image_only_where_objects_do():

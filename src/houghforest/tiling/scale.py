@@ -56,7 +56,6 @@ class Resolution(NamedTuple):
         image_cells: What a typical image gets, unless one of the others overrides it.
         small_cells: The least size of the object at the lower quartile.
         usual_cells: The greatest size of the median object.
-        ample_cells: What the small object gets if the image's pixels and `dear_cells` allow.
         dear_cells: An image is not enlarged for more than these. Its cells shrink instead, down to
             half their side, so that several share the cost of one.
     """
@@ -64,7 +63,6 @@ class Resolution(NamedTuple):
     image_cells: int
     small_cells: float
     usual_cells: float
-    ample_cells: float = 0
     dear_cells: float = 0
 
     def scale(self, labels: Sequence[Detections], cell: int) -> "Scale":
@@ -149,14 +147,12 @@ class Scale(Tiling):
         # Neither a rare class of small objects nor a common one may be lost.
         small = min(quantile(sizes, 0.25), np.quantile(sizes, 0.25))
         step = min(step, small / resolution.small_cells)
-        step = max(step, cell / MAX_ENLARGEMENT)
+        step = _rounded(max(step, cell / MAX_ENLARGEMENT))
         if resolution.dear_cells:
             mean = np.sqrt(np.mean([np.prod(objects.size, dtype=float) for objects in labels]))
             whole = _piece(labels, typical if known.follow_image else mean)
             dear = whole / np.sqrt(resolution.dear_cells)
-            step = min(step, max(small / resolution.ample_cells, dear, cell))
-            cell = int(np.clip(round(cell * _rounded(step) / min(dear, cell)), cell // 2, cell))
-        step = _rounded(step)
+            cell = int(np.clip(round(cell * step / min(dear, cell)), cell // 2, cell))
 
         longest, levels = quantile(sides.max(1), 0.95) / step, [1.0]
         while longest / levels[-1] > LARGEST_CELLS:

@@ -56,16 +56,17 @@ class Zooms:
         if not (pixels and isinstance(scale, Scale)):
             return None
         sizes = np.concatenate([boxes.log_sizes(x.xyxy / scale.expected(x.size)) for x in labels])
-        if sizes.std() < VARIED:
+        cells = sum(prod(tile.size) for own in labels for tile in scale.tiles(own.size))
+        spare = pixels / (cells * scale.cell**2 / len(labels)) - 1
+        if sizes.std() < VARIED or spare < 1:
             return None
         sharp = scale.step / FINER >= scale.cell / MAX_ENLARGEMENT
-        cells = sum(prod(tile.size) for own in labels for tile in scale.tiles(own.size))
-        zooms, spare = [], pixels / (cells * scale.cell**2 / len(labels)) - 1
+        zooms = []
         for zoom in (FINER, COARSER) if sharp else (COARSER,):
             if zoom**2 <= spare:
                 zooms.append(zoom)
                 spare -= zoom**2
-        return cls(tuple(zooms)) if zooms else None
+        return cls(tuple(zooms))
 
     def again(self, tile: Tile, found: Detections, scale: Scale) -> list[Tile]:
         """The tile, and those at the other zooms. `found` is what it holds."""
