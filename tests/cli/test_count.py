@@ -64,6 +64,7 @@ def test_a_corrected_sample_corrects_the_total(field, run, monkeypatch):
     for path in first["waiting"]:
         check(path, [[1, 1], [9, 9]])
     monkeypatch.setattr(hf.Detector, "predict", None)  # The results were kept.
+    assert "`count` still reads their labels" in run(COUNT).err
     result = counted(run)
     disc, square = result["classes"].values()
     assert (result["images"], result["checked"], result["waiting"]) == (12, 6, [])

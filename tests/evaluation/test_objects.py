@@ -18,6 +18,7 @@ class Scripted(hf.Detector):
         self.classes, self.labels = dataset.classes, {s.name: s.objects for s in dataset}
         self.thresholds = dict.fromkeys(self.classes, 0.5)
         self.model = SimpleNamespace(thresholds=[0.5] * len(self.classes))
+        self.model.record = SimpleNamespace(taught_images=())
         self.check = self.prepare = self.on_threads = lambda *_: self
         self.trained_on = lambda *_: False
 

@@ -6,7 +6,7 @@ from typing import Any
 from houghforest.cli import console
 from houghforest.detector import Detector
 from houghforest.segmenter import Segmenter
-from houghforest.training.summary import Suspect
+from houghforest.training.summary import LEAST_IMAGES, LEAST_OBJECTS, Suspect
 
 LISTED_SUSPECTS = 20
 
@@ -50,9 +50,15 @@ def _print_precisions(model: Detector) -> None:
         for name, estimate in model.summary.estimates.items()
     ]
     console.table(["class", "objects", "threshold", "AP50", "AP", "count error"], rows)
-    console.say(
-        "In percent, from trees that did not see each image, with 95% intervals for new images."
-    )
+    estimated = [estimate.ap50 is not None for estimate in model.summary.estimates.values()]
+    if any(estimated):
+        console.say(
+            "In percent, from trees that did not see each image, with 95% intervals for new images."
+        )
+    if not all(estimated):
+        console.say(
+            f"An estimate needs {LEAST_OBJECTS} objects in {LEAST_IMAGES} unrelated images."
+        )
     facts = model.describe()
     remarks = *_on_teaching(facts), *_on_dots(facts), *_on_regions(facts["regions"])
     for remark in *remarks, *model.summary.notes:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from houghforest.errors import InputError
-from houghforest.io.files import is_image, is_video, natural_order
+from houghforest.io.files import SAMPLE_FOLDER, is_image, is_video, natural_order
 from houghforest.io.images import read_header
 from houghforest.io.lookup import MASK_AFFIX, plain
 from houghforest.io.provenance import is_result
@@ -16,6 +16,7 @@ from houghforest.io.provenance import is_result
 _WILDCARD = re.compile(r"[*?[]")
 _MAP_FOLDERS = ("depth", "labels", "masks")
 _HIDDEN = (".", "@eaDir", "$RECYCLE.BIN")
+_COPIES = "copies that were made for checking; `count` still reads their labels"
 # What macOS and git keep for themselves, and our own temporary files.
 _HOUSEKEEPING = re.compile(r"\._.*|__MACOSX|\.DS_Store|\.git.*|\.\w+\.part\b.*")
 _NO_PICTURE = re.compile(
@@ -49,7 +50,10 @@ class Listing:
         self.left_out |= dict.fromkeys(
             _maps_among(files), "the labels or depth of another image; to search one, name it"
         )
-        self.left_out |= dict.fromkeys(filter(is_result, files), "houghforest's own results")
+        self.left_out |= {
+            file: _COPIES if SAMPLE_FOLDER in file.parts else "houghforest's own results"
+            for file in filter(is_result, files)
+        }
         self.files = [file for file in files if file not in self.left_out]
 
     def _matching(self, pattern: Path) -> Iterator[Path]:
