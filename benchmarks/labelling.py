@@ -225,6 +225,8 @@ def next_image(
 def prompted(user: User) -> tuple[list[Example], list[Floats]]:
     """Each image's middle tile with SAM's regions, which all orders share; and its thumbnail."""
     whole, learner = [], user.assistant.learner
+    user.assistant.quick()  # The last image may have changed the scale.
+    user.found(0)
     for number, sample in enumerate(user.samples):
         if not (scene := learner.scene(number, learner.tiles(number)[0])).candidates:
             user.assistant.quick().search(scene, PROMPTS)

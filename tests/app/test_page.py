@@ -108,8 +108,16 @@ def test_the_keyboard_alone_labels(serve, visit, folder, saved):
     tab.press("ArrowLeft", "v", *["ArrowRight", "ArrowDown"] * 4, "v")
     [(_, (x0, y0, x1, y1))] = drawn(saved(0))
     assert 15 < x1 - x0 < 30 and 15 < y1 - y0 < 30
+    tab.page.on("dialog", lambda dialog: dialog.accept())
     tab.press("Escape", "]", "x", "Delete", "Enter")
     assert not saved(0)["shapes"] and saved(0)["flags"] == {"finished": True}
+
+
+def test_a_first_enter_asks_before_it_teaches_background(serve, visit, folder):
+    tab, asked = visit(serve(folder).address), []
+    tab.page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    tab.press("Enter")
+    assert "hold no object" in asked[0] and not list(folder.glob("*.json"))
 
 
 def test_two_tabs_lose_nothing(serve, visit, folder, saved):
@@ -205,3 +213,5 @@ def test_counting_checking_and_saving(serve, visit, folder, truth, tmp_path, mon
         assert download(text).read_bytes().startswith(b"PK")
     exported = read_dataset(project.results / "labels-coco/detections.json", folder)
     assert (len(exported), len(read_dataset(folder))) == (2, 3)
+    project.trainer.full = project.trainer.full._replace()
+    tab.shows("#count-errors", "Count again")

@@ -69,7 +69,8 @@ def test_a_rejection_teaches_against_its_like():
 
     def belief(shapes):
         labels[0] = Labels(shapes)
-        seen, _ = assistant.found(0, most=1000)
+        shown(assistant, 0)
+        seen, _ = assistant.found(0)
         return (seen.confidence * (boxes.iou(xyxy[[2, 5]], seen.xyxy) > 0.5)).max(1)
 
     _, orange = belief(discs[:2])
@@ -77,6 +78,14 @@ def test_a_rejection_teaches_against_its_like():
     _, after_one = belief([*discs[:2], rejected[0]])
     red, after_two = belief([*discs[:2], *rejected])
     assert 0.75 * orange > after_one and min(orange, red) > SHOWN > after_two
+
+
+def test_slow_prompts_are_spread_over_several_answers(truth, monkeypatch):
+    monkeypatch.setattr("houghforest.app.assistant.SECONDS", 0)
+    labels = {0: Labels(Labels.of(truth[0]).shapes[:2])}
+    assistant = assistant_for([truth[0].read().pixels], labels)
+    assert assistant.found(0)[1] and len(assistant.quick().examples[0].scene.candidates) <= 3
+    assert len(shown(assistant, 0)) == 4
 
 
 def test_a_mosaic_is_searched_where_the_user_looks(truth):

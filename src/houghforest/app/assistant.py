@@ -25,8 +25,8 @@ View = Sequence[float] | None
 
 RECENT_IMAGES = 60
 """The quick model learns from no more."""
-PROMPTS = 60
-"""In one answer, so that it comes soon. The page asks again for more."""
+PROMPTS, SECONDS = 60, 0.25
+"""For SAM in one answer, so that it comes soon. The page asks again for more."""
 OUTLINED = 0.2
 """A fainter proposal is not worth a prompt of its own."""
 HUGE_PIXELS, HUGE_PART = 2**25, 2048
@@ -86,7 +86,7 @@ class Assistant:
             assert model
             if most or self.learner.has(number, tile):
                 asked = (scene := self.learner.scene(number, tile)).asked.sum()
-                more |= model.search(scene, most)
+                more |= model.search(scene, most, SECONDS)
                 most = most if scene.asked.sum() == asked else 0
                 parts.append(model.propose(scene, classes, size))
             else:

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from houghforest.app.store import Store
-from houghforest.app.training import Trainer
+from houghforest.app.training import Full, Trainer
 from houghforest.batch.job import Job, deciding_settings
 from houghforest.batch.journal import kept_journal
 from houghforest.batch.stream import Finding, findings
@@ -37,7 +37,13 @@ class Counter:
         self.error = ""
         self._folder, self._store, self._trainer = store.folder, store, trainer
         self._found: list[Finding] = []
+        self._model: Full | None = None
         self._stop, self._lock = threading.Event(), threading.Lock()
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the result is of an earlier model."""
+        return self._model is not None and self._model is not self._trainer.full
 
     def start(self, check: int, masks: bool) -> None:
         """Search what was not searched with this model, and draw a sample of `check`."""
@@ -86,7 +92,7 @@ class Counter:
                     found = list(results)
             self.failures = list(map(str, failures))
             self.result = count_findings(job.model, found, folder, check, None, self._tell)
-            self._found = found
+            self._found, self._model = found, full
         except (InputError, OSError) as error:
             self.error = str(error)
         except _Stopped:

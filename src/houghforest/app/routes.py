@@ -127,6 +127,7 @@ def labelling_app(project: Project) -> FastAPI:
                     "progress": counter.progress,
                     "error": counter.error,
                     "failures": counter.failures,
+                    "outdated": counter.outdated,
                     "result": counter.result and counter.result.to_dict(),
                     "waiting": [n for n in sample if not store.entry(n).labels.finished],
                 },

@@ -45,15 +45,16 @@ function chart(rows) {
 }
 
 function summary() {
-  const { images, error } = status.training;
+  const { images, error, step } = status.training;
   const rows = estimates();
   const last = rows.at(-1);
   const failure = error ? [el("p", { className: "error" }, `Training failed: ${error}`)] : [];
   /** @param {string} text */
   const note = (text) => el("p", { className: "faint" }, text);
   if (!last) {
-    const waiting =
-      "The full model trains once an image or an area is finished, and then estimates its accuracy.";
+    const waiting = step
+      ? `The full model is training: ${step.toLowerCase()}.`
+      : "The full model trains once an image or an area is finished. From three images on, it estimates its accuracy.";
     return [
       ...failure,
       note(images ? `The full model has learned from ${plural(images, "image")}.` : waiting),

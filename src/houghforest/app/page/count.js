@@ -5,7 +5,7 @@ import { $, el, fill, plural, swatch } from "./dom.js";
 import { open } from "./sheet.js";
 
 const LISTED_FAILURES = 5;
-const FAST = "The fast one also learns from your unlabelled images, which takes a few minutes.";
+const FAST = "The full model teaches the fast one on your other images, in a few minutes.";
 
 /** The size of the sample that was last drawn. */
 let check = 0;
@@ -26,7 +26,7 @@ function basis({ images, tiles, checked, known, classes }) {
 }
 
 function render() {
-  const { progress, error, failures, result, waiting } = status.count;
+  const { progress, error, failures, result, waiting, outdated } = status.count;
   const learned = status.training.images;
   $("count-about").textContent =
     `${plural(project.names.length, "image")}. ` +
@@ -39,7 +39,7 @@ function render() {
     const [step, done, all] = progress;
     $("count-step").textContent = all
       ? `${step}: ${done.toLocaleString("en")} of ${all.toLocaleString("en")}`
-      : `${step}…`;
+      : `${[step, status.training.step.toLowerCase()].filter(Boolean).join(": ")}…`;
     if (all) $("count-bar").setAttribute("value", `${done / all}`);
     else $("count-bar").removeAttribute("value");
   }
@@ -51,6 +51,7 @@ function render() {
     left.unshift(
       `Unlike the labelled images, so label some of them: ${odd.slice(0, LISTED_FAILURES).join(", ")}${odd.length > LISTED_FAILURES ? ` and ${odd.length - LISTED_FAILURES} more` : ""}.`,
     );
+  if (outdated && !progress) left.unshift("The model has learned more since. Count again.");
   const errors = [error, ...left, ...failures.slice(0, LISTED_FAILURES)].filter(Boolean);
   fill(
     $("count-errors"),

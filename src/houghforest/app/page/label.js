@@ -10,6 +10,8 @@ const ZOOM_STEP = 1.5;
 const MOSAIC_PIXELS = 2 ** 25;
 const MOSAIC =
   "Is every object of this large image labelled? All the rest will be learned as background. For a part of it, cancel and draw a Finished area.";
+const EMPTY =
+  "Does this image hold no object? All of it will be learned as background. To pass over it, cancel and press N.";
 /** @type {Record<string, string>} */
 const HINTS = {
   outline: "Click an object to outline it, or drag a box.",
@@ -20,8 +22,9 @@ const HINTS = {
 };
 const tools = [...$("tools").querySelectorAll("button")];
 
+const labelled = () => status.classes.reduce((sum, [, count]) => sum + count, 0);
+
 function hint() {
-  const objects = status.classes.reduce((sum, [, count]) => sum + count, 0);
   if (!isEditable()) return "";
   if (pen.waiting)
     return "Preparing for clicks; the first start downloads two networks. Boxes can be drawn already.";
@@ -29,11 +32,11 @@ function hint() {
   if ([LABELLED, IGNORE].includes(pen.tool)) return HINTS[pen.tool];
   if (isSample())
     return "Checking the sample: reject what is wrong, add what is missing, and press Enter.";
-  if (proposals().length)
-    return "Click wrong proposals (dashed) away, add what is missed, and press Enter.";
+  const proposed = proposals().length;
   if (sheet.selected?.shape_type === "polygon")
-    return "Shift + click adds to it, a right click takes from it, and C tries another outline.";
-  return HINTS[pen.tool] + (objects < 2 ? " After two, the model proposes the rest." : "");
+    return `C tries another outline; Shift + click adds, a right click takes. ${proposed ? "Click wrong proposals (dashed) away." : ""}`;
+  if (proposed) return "Click wrong proposals (dashed) away, add what is missed, and press Enter.";
+  return HINTS[pen.tool] + (labelled() < 2 ? " After two, the model proposes the rest." : "");
 }
 
 function render() {
@@ -43,7 +46,7 @@ function render() {
   $("name").textContent = isSample()
     ? `Sample: ${facts?.name ?? ""}`
     : (project.names[image] ?? "");
-  $("hint").textContent = hint();
+  $("hint").textContent = $("hint").title = hint();
   $("fault").textContent = labels.fault;
   $("fault").hidden = !labels.fault;
   $("thinking").textContent = thinking ? "looking…" : "";
@@ -69,7 +72,12 @@ function finish(accepted) {
   return edit({ remove: [...new Set([...remove, ...spent])], add, finished: [false, true] });
 }
 
-const mayFinish = () => viewer.size[0] * viewer.size[1] < MOSAIC_PIXELS || confirm(MOSAIC);
+/** A newcomer may press Enter only to see the next image. */
+function mayFinish() {
+  if (viewer.size[0] * viewer.size[1] >= MOSAIC_PIXELS) return confirm(MOSAIC);
+  const begun = labelled() || status.finished || sheet.labels.shapes.length || proposals().length;
+  return Boolean(begun) || isSample() || confirm(EMPTY);
+}
 
 async function goOn() {
   if (isSample()) {
@@ -90,7 +98,7 @@ $("finish").onclick = async () => {
   if (leaving) return;
   leaving = true;
   try {
-    if (!sheet.labels.finished) {
+    if (!sheet.labels.finished && isEditable()) {
       if (!mayFinish()) return;
       await finish(proposals());
     }

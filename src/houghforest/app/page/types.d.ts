@@ -67,6 +67,7 @@ interface Status {
     error: string;
     failures: string[];
     waiting: number[];
+    outdated: boolean;
     result: {
       images: number;
       tiles: number;

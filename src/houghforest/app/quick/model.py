@@ -67,14 +67,14 @@ class QuickModel:
             targets.append(fit_of(overlap[judged]))
         return np.vstack(terms), np.concatenate(targets)
 
-    def search(self, scene: Scene, most: int) -> bool:
+    def search(self, scene: Scene, most: int, seconds: float = np.inf) -> bool:
         """Ask SAM for up to `most` more regions. Returns whether more are worth asking for."""
         maps = self.maps.of(scene)
         promise = (maps[:, CENTRE] + maps[:, CLASSES:].max(1)).reshape(scene.asked.shape) / 2
         promise -= PROMISING * np.clip(promise.max(), 0.3, 1)
         sides = boxes.sides(self.known.xyxy)
         longest = max(np.quantile(sides.max(1), 0.95), 1.5 * np.median(sides.max(1)))
-        return scene.ask(promise, np.quantile(sides, 0.25, axis=0), longest, most)
+        return scene.ask(promise, np.quantile(sides, 0.25, axis=0), longest, most, seconds)
 
     def propose(self, scene: Scene, classes: tuple[str, ...], size: tuple[int, int]) -> Detections:
         """Every candidate of the scene's core that is not hopeless. They may overlap."""

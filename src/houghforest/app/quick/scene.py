@@ -1,6 +1,7 @@
 """A tile of an image with what no edit changes: its tokens, and the regions found in it so far."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -115,15 +116,19 @@ class Scene:
         columns, rows = self.tile.size
         return row.clip(0, rows - 1) * columns + column.clip(0, columns - 1)
 
-    def ask(self, promise: Floats, usual: Floats, longest: float, most: int) -> bool:
+    def ask(
+        self, promise: Floats, usual: Floats, longest: float, most: int, seconds: float
+    ) -> bool:
         """Prompt SAM at new cells, best first, where the map of `promise` is positive.
 
-        Returns whether cells remain after `most` prompts. `usual` is an object's width and height.
+        Returns whether cells remain after `most` prompts, or after the one that passes `seconds`.
+        `usual` is an object's width and height.
         """
         tile, reach = self.tile, max(1.25 * longest, 3 * self.tile.step.max())
         gap = int(0.3 * np.min(usual / tile.step))
         order = np.argsort(-promise, axis=None)[: np.count_nonzero(promise > 0)]
         with self._asking:
+            end = time.monotonic() + seconds
             for row, column in zip(*np.unravel_index(order, promise.shape), strict=True):
                 if self.asked[row, column]:
                     continue
@@ -134,6 +139,7 @@ class Scene:
                 point = tile.to_image(np.array([column, row]) + 0.5)
                 within = np.r_[point - reach, point + reach]
                 self._keep(self.encoded().regions(inside=point, within=within))
+                most *= time.monotonic() < end
         return False
 
     def _keep(self, regions: list[Region]) -> None:
