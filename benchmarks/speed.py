@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -19,13 +20,15 @@ from threadpoolctl import threadpool_limits
 import houghforest as hf
 from benchmarks import common
 from houghforest.forest import Coordinates, Forest, Growth, Targets, grow
-from houghforest.networks import cache
+from houghforest.learned_regions.windows import SIDE
+from houghforest.networks import cache, sam2
 from houghforest.networks.dinov2 import PATCH, Backbone, Network, load_network
-from houghforest.networks.weights import SMALL
+from houghforest.networks.weights import SAM2_TINY, SMALL
 
 SAMPLES, FEATURES, TREES = 100_000, 192, 10
 GROWTH = Growth(depth=15, leaf=20)
 TOKEN_GRID = 32, 24
+ARITHMETICS = "x86", "onnx", "floats"
 TRAIN_SETS = ("pennfudan", "bccd")
 
 Row = tuple[str, float, str, float, str]
@@ -86,33 +89,60 @@ def forest() -> Iterator[Row]:
 
 
 def backbone() -> Iterator[Row]:
-    """Our AVX2 kernels, the same definition on other runtimes, and the reference implementation."""
-    import torch
+    """Our kernels, the same definition on onnxruntime, and the reference implementation."""
     from transformers import AutoModel
 
+    pixels = cv2.resize(photograph(), [PATCH * side for side in TOKEN_GRID])
+    runs = {x: partial(load_network(Backbone(), arithmetic=x).tokens, pixels) for x in ARITHMETICS}
+    reference = AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
+    yield from beside(f"DINOv2 small, {np.prod(TOKEN_GRID)} tokens", runs, reference, pixels)
+
+
+def encoder() -> Iterator[Row]:
+    """The same for SAM's."""
+    from transformers import Sam2Model
+
+    def coarse(network: sam2.Network) -> np.ndarray:
+        return network.encode(pixels).maps["coarse"][None]
+
+    pixels = cv2.resize(photograph(), (SIDE, SIDE))
+    runs = {x: partial(coarse, sam2.load_network(arithmetic=x)) for x in ARITHMETICS}
+    reference = Sam2Model.from_pretrained(SAM2_TINY.repository, revision=SAM2_TINY.revision)
+    yield from beside(f"SAM's encoder, {SIDE} x {SIDE}", runs, reference.vision_encoder, pixels)
+
+
+def openvino() -> Iterator[Row]:
+    """The backbone's definition in 8 bits on another runtime."""
     from benchmarks.peers import openvino_backbone
 
+    pixels, ours = cv2.resize(photograph(), [PATCH * x for x in TOKEN_GRID]), Backbone().load()
+    theirs = openvino_backbone.like(ours, *TOKEN_GRID[::-1])
+    own, other = in_turns([partial(network.tokens, pixels) for network in (ours, theirs)])
+    yield f"DINOv2 small, {np.prod(TOKEN_GRID)} tokens", own, "OpenVINO", other, "8 bits"
+
+
+def photograph() -> np.ndarray:
+    return common.read_split("pennfudan", "train")[0].read().pixels
+
+
+def beside(work: str, runs: dict[str, Callable], model: Any, pixels: np.ndarray) -> Iterator[Row]:
+    """From a run in each of `ARITHMETICS`, and the model in PyTorch."""
+    import torch
+
     torch.set_num_threads(1)
-    photo = common.read_split("pennfudan", "train")[0].read().pixels
-    pixels = cv2.resize(photo, [PATCH * side for side in TOKEN_GRID])
-    load = partial(load_network, Backbone())
-    networks = {"ours": load(arithmetic="x86"), "onnxruntime": load(arithmetic="onnx")}
-    networks["OpenVINO"] = openvino_backbone.like(networks["ours"], *TOKEN_GRID[::-1])
-    runs = {name: partial(network.tokens, pixels) for name, network in networks.items()}
-    exact = load(arithmetic="floats").tokens(pixels)
-    alike = {name: mean_cosine(run(), exact) for name, run in runs.items()}
-    reference = AutoModel.from_pretrained(SMALL.repository, revision=SMALL.revision)
-    runs["PyTorch"] = partial(reference, torch.tensor(pixels).permute(2, 0, 1)[None] / 255)
-    with torch.inference_mode():  # In turns, so that other work on the machine slows all alike.
-        rounds = [[fastest(run, 1) for run in runs.values()] for _ in range(15)]
-    (_, ours), *peers = zip(runs, np.min(rounds, 0), strict=True)
-    for peer, theirs in peers:
-        remark = "floats, full attention"
-        if peer in alike:
-            remark = (
-                f"8 bits; cosine with exact tokens {alike['ours']:.3f} against {alike[peer]:.3f}"
-            )
-        yield f"backbone, {np.prod(TOKEN_GRID)} tokens", ours, peer, theirs, remark
+    exact, batch = runs["floats"](), torch.tensor(pixels).permute(2, 0, 1)[None] / 255
+    alike = " against ".join(f"{mean_cosine(runs[x](), exact):.3f}" for x in ("x86", "onnx"))
+    in_torch = partial(model, batch), partial(deepcopy(model).bfloat16(), batch.bfloat16())
+    with torch.inference_mode():
+        ours, onnx, single, half = in_turns([runs["x86"], runs["onnx"], *in_torch])
+    yield work, ours, "onnxruntime", onnx, f"8 bits; cosine with exact features {alike}"
+    yield work, ours, "PyTorch", single, "float32"
+    yield work, ours, "PyTorch", half, "bfloat16"
+
+
+def in_turns(runs: list[Callable]) -> np.ndarray:
+    """The least time of each. Taking turns, they are slowed alike by other work."""
+    return np.min([[fastest(run, 1) for run in runs] for _ in range(8)], 0)
 
 
 def mean_cosine(*grids: np.ndarray) -> float:
@@ -176,25 +206,25 @@ def run_module(*arguments: object) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, kilobytes / 1024
 
 
-def main(
-    *, parts: common.Names = ("train", "forest", "backbone", "predict"), limit: int = common.FEW
-) -> None:
+def main(*, parts: common.Names = (), limit: int = common.FEW) -> None:
     """Print a row for each piece of work, in CPU seconds.
 
     Parameters
     ----------
+    parts
+        Some of train, forest, backbone, encoder, openvino and predict. By default, all.
     limit
         Training images.
     """
     # `train` is first: a child's peak memory includes its parent's, which the others enlarge.
     runs = {"train": partial(train, limit), "forest": forest, "backbone": backbone}
-    runs["predict"] = partial(predict, limit)
+    runs |= {"encoder": encoder, "openvino": openvino, "predict": partial(predict, limit)}
     with threadpool_limits(1):
         common.print_table(
             ["work", "houghforest", "peer", "its time", "speed-up", "remark"],
             (
                 [work, f"{ours:.3g}", peer, f"{theirs:.3g}", f"{theirs / ours:.1f}x", remark]
-                for name in parts
+                for name in parts or runs
                 for work, ours, peer, theirs, remark in runs[name]()
             ),
         )
