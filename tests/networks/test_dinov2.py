@@ -3,7 +3,7 @@ import pytest
 from skimage import data
 
 from houghforest.jit import cpu_features
-from houghforest.networks.dinov2 import RECIPE, Backbone, load_network
+from houghforest.networks.dinov2 import ONNX_RECIPE, RECIPE, Backbone, load_network
 from houghforest.networks.layer import DEVIATION, MEAN
 from houghforest.networks.vit import attention, folded
 from houghforest.networks.vit.transformer import NORMED_STEP
@@ -74,6 +74,7 @@ def test_the_recipe_still_gives_the_tokens_that_saved_models_know(several_window
             5,
         ]
     }
+    known["imagenet-rgb/rotated/w7a8/4"] = known[ONNX_RECIPE]  # In floats they are the same.
     assert several_windows[1][::9, ::18, ::-500].ravel() == pytest.approx(known[RECIPE], abs=1)
 
 

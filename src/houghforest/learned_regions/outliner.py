@@ -29,6 +29,9 @@ FROM_BOXES = np.r_[0.4, 1, 0.3, 2, np.zeros(LAYERS - 4)]
 
 SAMPLES, STIFFNESS = 24_000, 30.0
 
+HALF_TRUSTED = 5
+"""The cells of one outline are much alike. With this many, a class's weights move half way."""
+
 
 class Sketch(NamedTuple):
     """SAM's answer to a box, on a lattice around it.
@@ -121,7 +124,9 @@ class PromptedOutliner:
         common = fit_logistic(terms, covered, FROM_BOXES, stiffness)
         own = (classes == class_id for class_id in range(class_count))
         weights = [fit_logistic(terms[x], covered[x], common, 10 * stiffness) for x in own]
-        return cls(shapes, np.array(weights), len(outlined))
+        seen = np.bincount([sketch.class_id for sketch, _ in outlined], minlength=class_count)
+        trust = seen[:, None] / (seen[:, None] + HALF_TRUSTED)
+        return cls(shapes, trust * weights + (1 - trust) * FROM_BOXES, len(outlined))
 
     def __call__(self, sketch: Sketch, size: tuple[int, int]) -> Crop:
         """The mask in an image of this width and height."""
