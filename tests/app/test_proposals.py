@@ -77,7 +77,8 @@ def test_a_rejection_teaches_against_its_like():
     rejected = [each | {"aside": REJECTED} for each in discs[3:5]]
     _, after_one = belief([*discs[:2], rejected[0]])
     red, after_two = belief([*discs[:2], *rejected])
-    assert 0.9 * orange > after_one and min(orange, red) > SHOWN > after_two
+    assert after_one < 0.9 * orange and after_two < 0.5 * min(after_one, red)
+    assert min(orange, red) > SHOWN
 
 
 def test_slow_prompts_are_spread_over_several_answers(truth, monkeypatch):

@@ -114,7 +114,7 @@ def test_a_folder_of_weights_without_sam_gives_a_warning(tmp_path):
 def test_outlines_teach_how_far_out_the_edge_lies(model, scenes):
     """This labeller leaves a margin, and so draws a disc as its whole box."""
     pairs = []
-    for sample in scenes(4, 2, classes=("disc",)):
+    for sample in scenes(14, 2, classes=("disc",)):
         prompter = Prompter(
             sam2.Sam(), Picture.of(sample.read(), model.model.intensity), Runtime(1)
         )
