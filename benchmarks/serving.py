@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from shutil import copy
 from urllib.error import HTTPError
@@ -145,8 +146,10 @@ def serve(*, requests: int = 10_000, clients: int = 32, bad: float = 0.5) -> Non
             is_bad = np.random.default_rng(0).random(requests) < bad
             for part in np.array_split(is_bad, 4):
                 bodies = (good[: len(good) // 2] if each else good for each in part)
-                statuses = dict(Counter(pool.map(status, bodies)))
-                print(f"{part.sum()} of {len(part)} bad: {statuses}, {server.megabytes()} MB")
+                statuses: Counter[int] = Counter()
+                wall, cpu = server.timed(partial(statuses.update, pool.map(status, bodies)))[:2]
+                load = f"{server.megabytes()} MB, {cpu / wall:.2f} cores busy"
+                print(f"{part.sum()} of {len(part)} bad: {dict(statuses)}, {load}")
 
 
 if __name__ == "__main__":
