@@ -5,7 +5,6 @@ A cell costs a twentieth of a token. It knows less, which the teacher's many lab
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -13,6 +12,7 @@ import numpy as np
 
 from houghforest.data.arrays import Array, Floats, normalised
 from houghforest.features.depth import Depth
+from houghforest.features.interpolation import interpolation
 from houghforest.features.projection import Projection
 from houghforest.networks.resnet import FIRST_CENTRE, STRIDES, WIDTHS, ResNet
 from houghforest.runtime import Runtime
@@ -83,8 +83,9 @@ class FineFeatures(Features):
         for values, stride, projection in zip(maps, STRIDES, self.projections, strict=True):
             height, width, _ = values.shape
             short = projection(_evened(values)).reshape(height, -1)
-            by_row = (_resampling(rows, height, stride) @ short).reshape(rows, width, -1)
-            parts.append(_resampling(columns, width, stride) @ by_row)
+            down = interpolation(rows, CELL, height, stride, FIRST_CENTRE)
+            across = interpolation(columns, CELL, width, stride, FIRST_CENTRE)
+            parts.append(across @ (down @ short).reshape(rows, width, -1))
         features = np.dstack(parts + ([self.depth.cells(view)] if self.depth else []))
         shares = cv2.resize(view.valid.astype("f4"), (width, height), interpolation=cv2.INTER_AREA)
         gist = np.tensordot(shares, maps[-1].astype(np.float32))
@@ -101,15 +102,6 @@ def _nearest(values: Array, stride: int, points: Floats) -> Array:
     last = np.subtract(values.shape[1::-1], 1)
     x, y = np.rint((points * CELL - FIRST_CENTRE) / stride).astype(int).clip(0, last).T
     return values[y, x]
-
-
-@lru_cache(maxsize=1024)
-def _resampling(cells: int, places: int, stride: int) -> Floats:
-    """The matrix from a map's places along one axis to the cells: linear, antialiased."""
-    known = FIRST_CENTRE + stride * np.arange(places)
-    wanted = ((np.arange(cells) + 0.5) * CELL).clip(known[0], known[-1])
-    weights = (1 - np.abs(wanted[:, None] - known) / max(stride, CELL)).clip(0)
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
 def _draw(

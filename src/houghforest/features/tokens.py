@@ -8,6 +8,7 @@ import numpy as np
 
 from houghforest.data.arrays import Array, Floats, normalised
 from houghforest.features.depth import Depth
+from houghforest.features.interpolation import interpolation
 from houghforest.features.projection import Projection
 from houghforest.features.separation import class_error
 from houghforest.networks import session
@@ -127,13 +128,11 @@ class TokenFeatures(Features):
 
 def _interpolations(tokens: Array, view: View) -> tuple[Floats, Floats]:
     """The matrices that lead from the rows and the columns of tokens to those of the cells."""
-
-    def along(axis: int) -> Floats:
-        places = (np.arange(view.valid.shape[axis]) + 0.5) * view.cell / PATCH - 0.5
-        centres = np.arange(tokens.shape[axis])
-        return (1 - np.abs(places.clip(0, centres[-1])[:, None] - centres)).clip(0).astype("f4")
-
-    return along(0), along(1)
+    down, across = (
+        interpolation(cells, view.cell, places, PATCH, PATCH / 2)
+        for cells, places in zip(view.valid.shape, tokens.shape[:2], strict=True)
+    )
+    return down, across
 
 
 def _nearest(tokens: Array, view: View) -> Array:
